@@ -1,0 +1,57 @@
+"""Every kernel file compiles for real GPUs without spilling registers, and for the emulator."""
+
+import re
+
+import pytest
+
+from coassoc.backends.cuda.sources import kernel_source, kernel_topics
+
+nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+pathfinder = pytest.importorskip("cuda.pathfinder")
+
+ARCHITECTURES = (75, 80, 90, 120)
+
+SPILLING_KERNEL = """
+extern "C" __global__ void __launch_bounds__(1024) hoard(float* x) {
+    float kept[128];
+    #pragma unroll
+    for (int i = 0; i < 128; ++i) kept[i] = x[i * 1024 + threadIdx.x];
+    __syncthreads();
+    #pragma unroll
+    for (int i = 0; i < 128; ++i) x[i * 1024 + threadIdx.x] = kept[i] * kept[127 - i];
+}
+"""
+
+
+def spilled_bytes(source: str, architecture: int) -> dict[str, int]:
+    """Compile with NVRTC as CuPy does, and return what ptxas says each function spills."""
+    headers = {pathfinder.find_nvidia_header_directory(part) for part in ("cudart", "nvcc")}
+    options = [f"-arch=sm_{architecture}", "--std=c++17", "-ftz=true", "--ptxas-options=-v"]
+    options += [f"-I{folder}" for folder in headers if folder]
+    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(program)
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    spills = re.findall(r"properties for (\w+)\n.*?(\d+) bytes spill stores", log.decode())
+    assert spills, f"ptxas reported on no function:\n{log.decode()}"
+    return {name: int(n_bytes) for name, n_bytes in spills}
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("topic", kernel_topics())
+def test_compiles_without_spills(topic, architecture):
+    spills = spilled_bytes(kernel_source(topic), architecture)
+    assert {name: n_bytes for name, n_bytes in spills.items() if n_bytes} == {}
+
+
+def test_planted_spill_is_reported():
+    assert spilled_bytes(SPILLING_KERNEL, 80)["hoard"] > 0
+
+
+@pytest.mark.parametrize("topic", kernel_topics())
+def test_builds_through_cupy(cuda, topic):
+    import cupy
+
+    cupy.RawModule(code=kernel_source(topic), options=("--std=c++17",)).compile()
