@@ -14,12 +14,16 @@ UNWRITTEN = 0x7FFD7FFD
 
 
 class CUDARuntimeError(RuntimeError):
+    """What CuPy raises on a machine without a driver."""
+
     def __init__(self, status: int):
         super().__init__(f"cudaErrorInsufficientDriver ({status})")
         self.status = status
 
 
 class OutOfMemoryError(MemoryError):
+    """An allocation did not fit on the card."""
+
     def __init__(self, size: int, total: int, limit: int = 0):
         super().__init__(f"Out of memory allocating {size:,} bytes ({total:,} allocated so far).")
 

@@ -19,9 +19,16 @@ FROM_HOST_VALUES = {
     *("diag_indices", "einsum", "tri", "tril_indices", "triu_indices"),
     *("can_cast", "isscalar", "ndim", "result_type", "shape", "size"),
 }
+WIDE_INTEGERS = ("int32", "int64", "uint32", "uint64")
+SCATTER_DTYPES = {
+    "add": (*WIDE_INTEGERS, "float16", "float32", "float64"),
+    "subtract": ("int32", "uint32"),
+    **dict.fromkeys(("maximum", "minimum"), (*WIDE_INTEGERS, "float32", "float64")),
+    **dict.fromkeys(("bitwise_and", "bitwise_or", "bitwise_xor"), WIDE_INTEGERS),
+}
 UFUNC_METHODS = {
-    "at": {"add", "subtract", "maximum", "minimum", "bitwise_and", "bitwise_or", "bitwise_xor"},
-    "reduce": {"add", "multiply", "maximum", "minimum"},
+    "at": set(SCATTER_DTYPES),
+    "reduce": {"add", "multiply"},
     "accumulate": {"add", "multiply"},
     "reduceat": {"add"},
 }
@@ -46,7 +53,7 @@ class Ufunc:
 
     def at(self, a: ndarray, indices: Any, b: Any) -> None:
         at = self._method("at")
-        if a.dtype.kind != "f" and a.itemsize < 4:
+        if a.dtype.name not in SCATTER_DTYPES[self.__name__]:
             raise TypeError(f"cupy.{self.__name__}.at does not support {a.dtype}")
         index = host_index(indices)
         run_on_device(lambda a, b: at(a, index, np.asarray(b, a.dtype)), (a, b), {})
