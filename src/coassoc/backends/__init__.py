@@ -1,0 +1,90 @@
+"""Choosing a backend, and moving arrays between host and device."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from coassoc.backends.base import Array, Backend
+from coassoc.backends.cards import installation_advice
+
+BackendName: TypeAlias = Literal["auto", "cuda", "cpu"]
+
+_DLPACK_CUDA_DEVICES = (2, 13)  # kDLCUDA and kDLCUDAManaged
+
+
+class GpuUnavailableError(RuntimeError):
+    """The CUDA backend was asked for and cannot run."""
+
+
+@functools.cache
+def find_cuda() -> Backend | str:
+    """Return the CUDA backend once it has run a kernel, or else the reason why it cannot."""
+    try:
+        from coassoc.backends.cuda.backend import CudaBackend
+
+        return CudaBackend()
+    # A missing module, library, header or driver each raise a type of their own.
+    except Exception as error:
+        return f"{type(error).__name__}: {str(error).strip()}"
+
+
+@functools.cache
+def _warn_about_idle_card(reason: str) -> None:
+    if advice := installation_advice():
+        warnings.warn(f"Running on the CPU: CuPy is not usable ({reason}). {advice}", stacklevel=4)
+
+
+def get_backend(name: str = "auto") -> Backend:
+    """Return the named backend; "auto" is CUDA where it is usable and the CPU elsewhere."""
+    if name not in ("auto", "cuda", "cpu"):
+        raise ValueError(f"backend={name!r} is unknown. Use 'auto', 'cuda' or 'cpu'.")
+    if name != "cpu":
+        found = find_cuda()
+        if not isinstance(found, str):
+            return found
+        if name == "cuda":
+            advice = installation_advice() or "No NVIDIA card was found. Use backend='cpu'."
+            raise GpuUnavailableError(f"backend='cuda' needs a usable GPU ({found}). {advice}")
+        _warn_about_idle_card(found)
+    from coassoc.backends.cpu.backend import CPU
+
+    return CPU
+
+
+def is_on_device(array: Any) -> bool:
+    """Tell whether an array, of any library, lies in GPU memory."""
+    if hasattr(array, "__cuda_array_interface__"):
+        return True
+    return hasattr(array, "__dlpack_device__") and (
+        array.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES
+    )
+
+
+def to_host(array: Any) -> np.ndarray:
+    """Return a NumPy array with the same values."""
+    return get_backend("cuda").asarray(array).get() if is_on_device(array) else np.asarray(array)
+
+
+def export(array: Array, on_device: bool) -> Array:
+    """Return a result where the caller's input lay."""
+    return get_backend("cuda").asarray(array) if on_device else to_host(array)
+
+
+def require_memory(backend: Backend, needed: float, purpose: str, advice: str) -> None:
+    """Refuse work that cannot fit, before any of it is allocated."""
+    # Asking the system costs more than a small job does.
+    if needed > 2**26 and needed > (free := backend.free_bytes()):
+        raise MemoryError(
+            f"{purpose} needs {needed / 2**30:,.2f} GiB, but the {backend.name} backend has "
+            f"{free / 2**30:,.2f} GiB free. {advice}"
+        )
+
+
+def row_blocks(n_rows: int, row_size: int, multiple: int = 1) -> list[slice]:
+    """Cut rows into blocks of about four million elements, to bound temporary arrays."""
+    step = max(1, 2**22 // max(1, row_size) // multiple) * multiple
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]

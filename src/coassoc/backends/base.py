@@ -1,0 +1,221 @@
+"""What a backend provides: an array module and the primitives that have two bodies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import IntEnum
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy array on the CPU backend, a CuPy array on the CUDA backend."""
+
+LANES = 16
+"""Rows in one panel of `Backend.trial_potentials`."""
+TRIALS = 8
+"""Candidate seeds that `Backend.trial_potentials` weighs at once."""
+POTENTIAL_BLOCK = 256
+"""Rows that `Backend.trial_potentials` sums into one figure."""
+MAX_PANEL_FEATURES = 64
+"""The most features that `Backend.trial_potentials` takes."""
+LEFT_OUT = -2
+"""In `Tally.held`, marks a row that a member must not learn from."""
+
+
+class SparseRows(NamedTuple):
+    """A CSR matrix with separate row starts and stops, so that picking rows copies no entries."""
+
+    data: Array  # float32
+    indices: Array  # int32
+    starts: Array  # int64
+    stops: Array  # int64
+    n_columns: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts), self.n_columns
+
+    def take(self, rows: Array) -> SparseRows:
+        return self._replace(starts=self.starts[rows], stops=self.stops[rows])
+
+
+Points: TypeAlias = Array | SparseRows
+"""float32 rows with no entry above 1 in magnitude."""
+
+
+class Tally(NamedTuple):
+    """Running sums of the rows in each cluster of many k-means members.
+
+    They are fixed-point integers, so rows can be added and removed in any order with one result.
+    """
+
+    held: Array  # int32 (members, n): the cluster that counts each row, -1 or LEFT_OUT
+    sums: Array  # int64 (clusters, d)
+    masses: Array  # int64 (clusters,)
+    unit: float  # the integer that stands for 1
+
+
+class Measure(NamedTuple):
+    """The dot product p of two vectors or, with `is_ratio`, p over a divisor, 0/0 being 0.
+
+    The divisor is total·(a + b) + product·p + larger·max(a, b) + shared·s, where a and b are the
+    vectors' `Side.totals`. With a `radix`, the dot product carries two whole numbers: p + radix·s.
+    """
+
+    is_ratio: bool = True
+    total: float = 0.0
+    product: float = 0.0
+    larger: float = 0.0
+    shared: float = 0.0
+    radix: float = 2.0**100
+
+
+DOT_PRODUCT = Measure(is_ratio=False)
+
+
+class Pooling(IntEnum):
+    """How the similarities between the rows of two groups become one."""
+
+    MEAN = 0
+    MAX = 1
+    MIN = 2
+
+
+class Side(NamedTuple):
+    """One side of a tile of similarities. Entries are not negative."""
+
+    vectors: Any  # SparseRows for the rows of a tile, a dense float32 array for its queries
+    totals: Array  # float32, positive
+    groups: Array  # int32
+    shares: Array  # float32: each vector's part in its group's mean
+
+
+class Codes(NamedTuple):
+    """A label table in which the clusters of all partitions are numbered in one sequence."""
+
+    table: Array  # int32 (partitions, rows), -1 where a partition abstains
+    offsets: np.ndarray  # the first cluster of each partition, then the number of clusters
+
+
+class Crossing(NamedTuple):
+    """The contingency table of an ensemble's clusters (rows) with a reference's (columns)."""
+
+    table: Array  # int64
+    row_offsets: np.ndarray
+    column_offsets: np.ndarray
+    sizes: Array  # int64: the table's rows summed within each partition
+
+
+class Overlaps(NamedTuple):
+    """How each cluster meets each reference partition: float64 (clusters, partitions) arrays."""
+
+    total: Array  # its points that the reference labels
+    xlogx: Array  # Σ x·ln x over its overlaps x
+    top: Array  # its largest overlap, the first of equals
+    top_size: Array  # the size of the reference cluster in that overlap
+    majority: Array  # its overlap with the reference clusters that lie mostly inside it
+    majority_size: Array  # their size
+
+
+def owners_of(offsets: np.ndarray) -> np.ndarray:
+    """Return the member or partition of each stacked cluster."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+CentreFinder: TypeAlias = Callable[[Array, np.ndarray], Array]
+
+
+class Backend(Protocol):
+    """Algorithms are written once, against `xp` and these primitives.
+
+    `offsets` are int64 host arrays that cut stacked clusters into members or partitions.
+    """
+
+    name: str
+    xp: ModuleType
+
+    def asarray(self, array: Any, dtype: Any = None) -> Array:
+        """Return a C-contiguous array of this backend, copying only if needed."""
+
+    def free_bytes(self) -> int:
+        """Return the memory that new arrays can still take."""
+
+    def batch_bytes(self) -> int:
+        """Return the memory that one batch of work should take."""
+
+    def synchronize(self) -> None:
+        """Wait for queued work."""
+
+    def centre_finder(self, points: Points, offsets: np.ndarray) -> CentreFinder:
+        """Return `find(centres, members)`, which labels each point by its nearest centre.
+
+        It refreshes the given members' rows in an int32 (members, n) table and returns that
+        table, which it owns. It may remember bounds between calls, so small moves are cheap.
+        Ties go to the lowest index.
+        """
+
+    def move_rows(
+        self,
+        points: Points,
+        weights: Array,
+        labels: Array,
+        offsets: np.ndarray,
+        members: np.ndarray,
+        tally: Tally,
+    ) -> Array:
+        """Bring `tally` up to date with `labels`; count arrivals and departures, (2, clusters)."""
+
+    def trial_potentials(self, panels: Array, trials: Array, costs: Array, weights: Array) -> Array:
+        """Sum min(cost, weight·distance²) over blocks of rows, for each trial seed.
+
+        `panels` is float32 (rows / LANES, d, LANES), `trials` (members, TRIALS, d) and `costs`
+        (members, rows). Returns float32 (members, TRIALS, rows / POTENTIAL_BLOCK).
+        """
+
+    def lower_costs(self, panels: Array, seeds: Array, costs: Array, weights: Array) -> None:
+        """Set each cost to min(cost, weight·distance²) for one seed a member, (members, d)."""
+
+    def sum_rows(self, rows: SparseRows, scales: Array, bounds: Array) -> Array:
+        """Add up the scaled rows between consecutive `bounds` into dense float32 rows.
+
+        With one row a group, this writes out the one-hot H.
+        """
+
+    def sparse_product(self, rows: SparseRows, dense: Array) -> Array:
+        """Return `rows @ dense` in float64, summed in a fixed order."""
+
+    def transpose(self, rows: SparseRows) -> SparseRows:
+        """Transpose rows that lie end to end."""
+
+    def contingency(self, left: Codes, right: Codes, weights: Array) -> Array:
+        """Return Hₐᵀ·diag(weights)·Hᵦ, with int64 weights and result."""
+
+    def pair_sums(self, codes: Codes, matrix: Array) -> Array:
+        """Return hᵢᵀ·matrix·hᵢ for each row, given a symmetric float64 matrix."""
+
+    def overlaps(self, crossing: Crossing) -> Overlaps:
+        """Summarise a contingency table by cluster and by reference partition."""
+
+    def union_xlogx(self, crossing: Crossing) -> Array:
+        """Summarise a partition within the union of the reference clusters that one cluster meets.
+
+        Returns float64 (4, clusters, references): the union's size, then Σ x·ln x over the
+        partition's cluster sizes in it, over the reference's, and over their overlaps.
+        """
+
+    def best_neighbours(self, rows: Side, queries: Side, measure: Measure) -> tuple[Array, Array]:
+        """Return each query's highest similarity to a row of another group, and that row.
+
+        The row is the first of equals, and -1 where every similarity is zero.
+        """
+
+    def pool_similarities(
+        self, rows: Side, queries: Side, measure: Measure, pooling: Pooling, out: Array
+    ) -> None:
+        """Pool a tile of similarities into `out`, float32 (query groups, row groups).
+
+        Rows come sorted by group, and means must not exceed 1. `out` takes part in the pooling,
+        so several calls can build it up.
+        """

@@ -1,0 +1,47 @@
+"""The CPU's primitives, gathered as a backend."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import psutil
+
+from coassoc.backends import to_host
+from coassoc.backends.base import Backend
+from coassoc.backends.cpu import counts, nearest, seeding, similarity, sparse, tally
+
+
+class CpuBackend:
+    name = "cpu"
+    xp: ModuleType = np
+
+    centre_finder = staticmethod(nearest.BoundedCentreFinder)
+    move_rows = staticmethod(tally.move_rows)
+    trial_potentials = staticmethod(seeding.trial_potentials)
+    lower_costs = staticmethod(seeding.lower_costs)
+    sum_rows = staticmethod(sparse.sum_rows)
+    sparse_product = staticmethod(sparse.sparse_product)
+    transpose = staticmethod(sparse.transpose)
+    contingency = staticmethod(counts.contingency)
+    pair_sums = staticmethod(counts.pair_sums)
+    overlaps = staticmethod(counts.overlaps)
+    union_xlogx = staticmethod(counts.union_xlogx)
+    best_neighbours = staticmethod(similarity.best_neighbours)
+    pool_similarities = staticmethod(similarity.pool_similarities)
+
+    def asarray(self, array: Any, dtype: Any = None) -> np.ndarray:
+        return np.asarray(to_host(array), dtype, order="C")
+
+    def free_bytes(self) -> int:
+        return psutil.virtual_memory().available
+
+    def batch_bytes(self) -> int:
+        return min(self.free_bytes() // 4, 2**29)  # larger batches run no faster
+
+    def synchronize(self) -> None:
+        """Nothing is ever queued."""
+
+
+CPU: Backend = CpuBackend()

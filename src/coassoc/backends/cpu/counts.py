@@ -1,0 +1,154 @@
+"""Contingency tables, and sums over them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from coassoc.backends.base import Codes, Crossing, Overlaps
+from coassoc.backends.cpu import simd
+from coassoc.backends.cpu.runtime import kernel, spread
+
+_BLOCK = 2048  # rows whose codes stay in cache over all pairs of partitions
+
+
+def contingency(left: Codes, right: Codes, weights: np.ndarray) -> np.ndarray:
+    out = np.zeros((left.offsets[-1], right.offsets[-1]), np.int64)
+    cost = left.table.size * len(right.table)
+    spread(_count, len(left.table), cost, *left, *right, weights, left is right, out)
+    return out
+
+
+def pair_sums(codes: Codes, matrix: np.ndarray) -> np.ndarray:
+    table = codes.table
+    out = np.zeros(table.shape[1])
+    spread(_pair_sums, -(-len(out) // _BLOCK), table.size * len(table), table, matrix, out)
+    return out
+
+
+def overlaps(crossing: Crossing) -> Overlaps:
+    return Overlaps(*_by_reference(_overlaps, len(Overlaps._fields), crossing))
+
+
+def union_xlogx(crossing: Crossing) -> np.ndarray:
+    return _by_reference(_unions, 4, crossing)
+
+
+def _by_reference(task: Callable[..., None], n_results: int, crossing: Crossing) -> np.ndarray:
+    out = np.zeros((n_results, len(crossing.table), len(crossing.column_offsets) - 1))
+    spread(task, len(crossing.sizes), 8 * crossing.table.size, *crossing, out)
+    return out
+
+
+@kernel
+def _count(
+    start: int,
+    stop: int,
+    left: np.ndarray,
+    rows: np.ndarray,
+    right: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+    symmetric: bool,
+    out: np.ndarray,
+) -> None:
+    """Count one pair of partitions at a time, so that its small table stays in cache."""
+    for m in range(start, stop):
+        for q in range(len(right)):
+            mirrored = symmetric and m != q
+            # Of a pair and its mirror image, one is counted; parity shares them out evenly.
+            if mirrored and (m < q) == ((m + q) % 2 == 0):
+                continue
+            a, b = left[m], right[q]
+            for i in range(len(a)):
+                if (a[i] | b[i]) >= 0:
+                    out[np.uint32(a[i]), np.uint32(b[i])] += weights[i]
+            if mirrored:
+                for column in range(columns[q], columns[q + 1]):
+                    for row in range(rows[m], rows[m + 1]):
+                        out[column, row] = out[row, column]
+
+
+@kernel
+def _pair_sums(
+    start: int, stop: int, codes: np.ndarray, matrix: np.ndarray, out: np.ndarray
+) -> None:
+    for block in range(start, stop):
+        first = block * _BLOCK
+        totals = out[first : first + _BLOCK]
+        for m in range(len(codes)):
+            for q in range(m + 1):
+                a, b = codes[m, first:], codes[q, first:]
+                times = 1.0 if m == q else 2.0
+                for i in range(len(totals)):
+                    if (a[i] | b[i]) >= 0:
+                        totals[i] += times * simd.element(matrix, a[i] * len(matrix) + b[i])
+
+
+@kernel
+def _overlaps(
+    start: int,
+    stop: int,
+    table: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    sizes: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for m in range(start, stop):
+        for row in range(rows[m], rows[m + 1]):
+            for q in range(len(columns) - 1):
+                for column in range(columns[q], columns[q + 1]):
+                    overlap = table[row, column]
+                    if overlap == 0:
+                        continue
+                    out[0, row, q] += overlap
+                    out[1, row, q] += overlap * np.log(overlap)
+                    if overlap > out[2, row, q]:
+                        out[2, row, q], out[3, row, q] = overlap, sizes[m, column]
+                    if 2 * overlap > sizes[m, column]:
+                        out[4, row, q] += overlap
+                        out[5, row, q] += sizes[m, column]
+
+
+@kernel
+def _unions(
+    start: int,
+    stop: int,
+    table: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    sizes: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    xlogx = np.empty(1024)
+    for x in range(len(xlogx)):
+        xlogx[x] = x * np.log(max(x, 1))
+    for m in range(start, stop):
+        height = rows[m + 1] - rows[m]
+        for q in range(len(columns) - 1):
+            width = columns[q + 1] - columns[q]
+            by_reference = np.empty((width, height), np.int64)
+            for b in range(width):
+                size, joint = sizes[m, columns[q] + b], 0.0
+                for a in range(height):
+                    x = by_reference[b, a] = table[rows[m] + a, columns[q] + b]
+                    joint += xlogx[x] if x < len(xlogx) else x * np.log(x)
+                size_xlogx = size * np.log(max(size, 1))
+                for a in range(height):
+                    if by_reference[b, a] > 0:
+                        out[0, rows[m] + a, q] += size
+                        out[2, rows[m] + a, q] += size_xlogx
+                        out[3, rows[m] + a, q] += joint
+            inside = np.zeros(height, np.int64)
+            for row in range(rows[m], rows[m + 1]):
+                for b in range(width):
+                    if table[row, columns[q] + b] > 0:
+                        for a in range(height):
+                            inside[a] += by_reference[b, a]
+                total = 0.0
+                for a in range(height):
+                    x, inside[a] = inside[a], 0
+                    total += xlogx[x] if x < len(xlogx) else x * np.log(x)
+                out[1, row, q] = total

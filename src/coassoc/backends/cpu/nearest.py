@@ -1,0 +1,143 @@
+"""Nearest centres for many k-means members, skipping what the triangle inequality rules out.
+
+Each member's centres lie in panels of LANES. A point keeps an upper bound on the distance to its
+centre and, for each panel, a lower bound on the distance to every other centre there (Yinyang
+k-means; Ding et al. 2015). Only panels whose bound has been crossed are measured again.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from coassoc.backends.base import LANES, Points, SparseRows
+from coassoc.backends.cpu import simd
+from coassoc.backends.cpu.distances import ROWS_AT_ONCE, dense_distances, sparse_distances
+from coassoc.backends.cpu.runtime import aligned_zeros, kernel, spread
+
+_BLOCK = 512  # rows that stay in cache while every member looks at them
+_FAR = 1e18  # fills spare lanes; its square is still finite
+
+
+def dense_or_sparse(points: Points) -> tuple[np.ndarray | None, SparseRows | None]:
+    """Split points into two arguments; Numba compiles only the branch that is not None."""
+    return (None, points) if isinstance(points, SparseRows) else (points, None)
+
+
+class BoundedCentreFinder:
+    def __init__(self, points: Points, offsets: np.ndarray) -> None:
+        n, d = points.shape
+        self.points, self.offsets = points, offsets
+        self.panel_offsets = np.append(0, np.cumsum(-(-np.diff(offsets) // LANES)))
+        n_members, n_panels = len(offsets) - 1, self.panel_offsets[-1]
+        self.panels = aligned_zeros(n_panels, d, LANES)
+        self.panels[:, 0] = _FAR
+        self.norms = np.full((n_panels, LANES), _FAR**2)
+        self.shifts = np.zeros((n_panels, LANES), np.float32)
+        self.labels = np.zeros((n_members, n), np.int32)
+        self.upper = np.full((n_members, n), np.inf, np.float32)
+        self.lower = np.zeros((n_panels, n), np.float32)
+
+    def __call__(self, centres: np.ndarray, members: np.ndarray) -> np.ndarray:
+        n, d = self.points.shape
+        size = int(np.diff(self.offsets)[members].sum())
+        layout = (members, self.panel_offsets, self.panels, self.norms, self.shifts)
+        spread(_pack, len(members), size * d, centres, self.offsets, *layout)
+        dense, sparse = dense_or_sparse(self.points)
+        cost = size * (n * d if sparse is None else len(sparse.data)) / 4
+        bounds = (self.labels, self.upper, self.lower)
+        spread(_assign, -(-n // _BLOCK), cost, dense, sparse, *layout, *bounds)
+        return self.labels
+
+
+@kernel
+def _pack(
+    start: int,
+    stop: int,
+    centres: np.ndarray,
+    offsets: np.ndarray,
+    members: np.ndarray,
+    panel_offsets: np.ndarray,
+    panels: np.ndarray,
+    norms: np.ndarray,
+    shifts: np.ndarray,
+) -> None:
+    """Copy centres into their panels, and note how far each has moved."""
+    for at in range(start, stop):
+        member = members[at]
+        for label in range(offsets[member + 1] - offsets[member]):
+            panel, lane = panel_offsets[member] + label // LANES, label % LANES
+            centre = offsets[member] + label
+            shift = norm = 0.0
+            for j in range(centres.shape[1]):
+                value = np.float64(centres[centre, j])
+                gap = value - panels[panel, j, lane]
+                shift += gap * gap
+                norm += value * value
+                panels[panel, j, lane] = value
+            shifts[panel, lane] = np.sqrt(shift)
+            norms[panel, lane] = norm
+
+
+@kernel
+def _assign(
+    start: int,
+    stop: int,
+    dense: np.ndarray | None,
+    sparse: SparseRows | None,
+    members: np.ndarray,
+    panel_offsets: np.ndarray,
+    panels: np.ndarray,
+    norms: np.ndarray,
+    shifts: np.ndarray,
+    all_labels: np.ndarray,
+    all_upper: np.ndarray,
+    lower: np.ndarray,
+) -> None:
+    rows = np.zeros(_BLOCK + ROWS_AT_ONCE, np.int64)
+    distances = np.empty((_BLOCK + ROWS_AT_ONCE, LANES), np.float32)
+    rival = np.empty(_BLOCK, np.float32)
+    home = np.empty(_BLOCK, np.int32)
+    for block in range(start, stop):
+        first = block * _BLOCK
+        size = min(_BLOCK, lower.shape[1] - first)
+        for member in members:
+            labels, upper = all_labels[member, first:], all_upper[member, first:]
+            base = panel_offsets[member]
+            n_panels = panel_offsets[member + 1] - base
+
+            for i in range(size):
+                upper[i] += simd.element(shifts, base * LANES + labels[i])
+                rival[i] = np.inf
+            for panel in range(base, base + n_panels):
+                shift = np.float32(0)
+                for lane in range(LANES):
+                    shift = max(shift, shifts[panel, lane])
+                bounds = lower[panel, first:]
+                for i in range(size):
+                    bounds[i] -= shift
+                    rival[i] = bounds[i] if bounds[i] < rival[i] else rival[i]
+            for i in range(size):
+                home[i] = labels[i] // LANES if rival[i] <= upper[i] else -1
+
+            # A point's own panel goes first: that tightens the bound which the others must cross.
+            for step in range(2 * n_panels if n_panels > 1 else 1):
+                own, group = step < n_panels, step % n_panels
+                bounds = lower[base + group, first:]
+                count = 0
+                for i in range(size):
+                    rows[np.uint64(count)] = first + i
+                    at_home = home[i] == group
+                    count += at_home if own else (bounds[i] <= upper[i]) & (not at_home)
+                if dense is not None:
+                    dense_distances(panels, base + group, dense, rows, count, distances)
+                if sparse is not None:
+                    sparse_distances(panels, norms, base + group, sparse, rows, count, distances)
+                for at in range(count):
+                    i = rows[at] - first
+                    lane, best, second = simd.two_smallest(simd.load(distances, at * LANES, LANES))
+                    label, best = group * LANES + lane, np.sqrt(best)
+                    if own or best < upper[i] or (best == upper[i] and label < labels[i]):
+                        lower[base + labels[i] // LANES, first + i] = upper[i]
+                        labels[i], upper[i], bounds[i] = label, best, np.sqrt(second)
+                    else:
+                        bounds[i] = best

@@ -1,0 +1,204 @@
+"""Fixed-width vectors for Numba kernels.
+
+LLVM will not keep an array of accumulators in registers, but it does keep vector values there,
+and it splits them to fit any processor. Arrays are C-contiguous and indexed as if flat.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, register_model
+
+_INT = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(name=f"Vector({dtype}, {width})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.width))
+
+
+def _operation(result: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+    """Declare an intrinsic whose code is `emit(builder, *values)`; arrays arrive as pointers."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        values = [
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else value
+            for kind, value in zip(signature.args, values, strict=True)
+        ]
+        return emit(builder, *values)
+
+    return result(*arguments), generate
+
+
+def _address(builder: Any, data: Any, index: Any, width: int) -> Any:
+    pointer = builder.gep(data, [index])
+    return builder.bitcast(pointer, ir.VectorType(data.type.pointee, width).as_pointer())
+
+
+def _splat(builder: Any, value: Any, width: int) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, width), ir.Undefined)
+    first = builder.insert_element(empty, value, _INT(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT, width), None))
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def _mask(builder: Any, comparison: str, a: Any, b: Any) -> Any:
+    return builder.bitcast(builder.fcmp_ordered(comparison, a, b), ir.IntType(a.type.count))
+
+
+def _pick(builder: Any, comparison: str, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
+    """Reduce the lanes by halving, in the same order on every processor."""
+    while (half := vector.type.count // 2) > 0:
+        low, high = (
+            builder.shuffle_vector(
+                vector, vector, ir.Constant(ir.VectorType(_INT, half), list(range(at, at + half)))
+            )
+            for at in (0, half)
+        )
+        vector = combine(low, high)
+    return builder.extract_element(vector, _INT(0))
+
+
+@intrinsic(prefer_literal=True)
+def splat(_: Any, value: Any, width: Any) -> Any:
+    lanes = width.literal_value
+    return _operation(Vector(value, lanes), (value, width), lambda b, v, _: _splat(b, v, lanes))
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, index: Any, width: Any) -> Any:
+    lanes = width.literal_value
+    return _operation(
+        Vector(array.dtype, lanes),
+        (array, types.intp, width),
+        lambda b, data, at, _: b.load(_address(b, data, at, lanes), align=4),
+    )
+
+
+@intrinsic
+def element(_: Any, array: Any, index: Any) -> Any:
+    """Read one element, without the test for a negative index."""
+    return _operation(
+        array.dtype, (array, types.intp), lambda b, data, at: b.load(b.gep(data, [at]))
+    )
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    def emit(builder: Any, data: Any, at: Any, value: Any) -> None:
+        builder.store(value, _address(builder, data, at, vector.width), align=4)
+
+    return _operation(types.void, (array, types.intp, vector), emit)
+
+
+def _lanewise(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, a, b: _operation(a, (a, b), emit))
+
+
+add = _lanewise(lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+subtract = _lanewise(lambda builder, a, b: builder.fsub(a, b))
+multiply = _lanewise(lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+divide = _lanewise(lambda builder, a, b: builder.fdiv(a, b))
+minimum = _lanewise(lambda builder, a, b: _pick(builder, "<", a, b))
+maximum = _lanewise(lambda builder, a, b: _pick(builder, ">", a, b))
+
+
+@intrinsic
+def add_scaled(_: Any, total: Any, vector: Any, scale: Any) -> Any:
+    """Return total + vector·scale."""
+
+    def emit(builder: Any, total_: Any, vector_: Any, scale_: Any) -> Any:
+        term = builder.fmul(vector_, _splat(builder, scale_, total.width), flags=["contract"])
+        return builder.fadd(total_, term, flags=["contract"])
+
+    return _operation(total, (total, vector, total.dtype), emit)
+
+
+@intrinsic
+def add_square(_: Any, total: Any, vector: Any, value: Any) -> Any:
+    """Return total + (vector - value)²."""
+
+    def emit(builder: Any, total_: Any, vector_: Any, value_: Any) -> Any:
+        gap = builder.fsub(vector_, _splat(builder, value_, total.width))
+        return builder.fadd(total_, builder.fmul(gap, gap, flags=["contract"]), flags=["contract"])
+
+    return _operation(total, (total, vector, total.dtype), emit)
+
+
+@intrinsic
+def floor(_: Any, vector: Any) -> Any:
+    name = f"llvm.floor.v{vector.width}f{vector.dtype.bitwidth}"
+    return _operation(vector, (vector,), lambda b, v: _call(b, name, v.type, v))
+
+
+@intrinsic
+def widen(_: Any, vector: Any) -> Any:
+    wide = ir.VectorType(ir.DoubleType(), vector.width)
+    return _operation(Vector(types.float64, vector.width), (vector,), lambda b, v: b.fpext(v, wide))
+
+
+@intrinsic
+def narrow(_: Any, vector: Any) -> Any:
+    thin = ir.VectorType(ir.FloatType(), vector.width)
+    return _operation(
+        Vector(types.float32, vector.width), (vector,), lambda b, v: b.fptrunc(v, thin)
+    )
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    return _operation(vector.dtype, (vector,), lambda b, v: _fold(b, v, b.fadd))
+
+
+@intrinsic
+def any_above(_: Any, a: Any, b: Any) -> Any:
+    def emit(builder: Any, a_: Any, b_: Any) -> Any:
+        mask = _mask(builder, ">", a_, b_)
+        return builder.icmp_unsigned("!=", mask, mask.type(0))
+
+    return _operation(types.boolean, (a, b), emit)
+
+
+@intrinsic
+def two_smallest(_: Any, vector: Any) -> Any:
+    """Return the first lane with the smallest value, that value, and the next smallest."""
+
+    def emit(builder: Any, values: Any) -> Any:
+        def smallest(candidates: Any) -> Any:
+            return _fold(builder, candidates, lambda a, b: _pick(builder, "<", a, b))
+
+        best = smallest(values)
+        ties = _mask(builder, "==", values, _splat(builder, best, vector.width))
+        lane = _call(builder, f"llvm.cttz.i{vector.width}", ties.type, ties, cgutils.false_bit)
+        first = builder.bitcast(
+            builder.and_(ties, builder.neg(ties)), ir.VectorType(ir.IntType(1), vector.width)
+        )
+        infinity = _splat(builder, best.type(float("inf")), vector.width)
+        second = smallest(builder.select(first, infinity, values))
+        return cgutils.make_anonymous_struct(builder, [builder.zext(lane, _INT), best, second])
+
+    return _operation(
+        types.containers.Tuple([types.int32, vector.dtype, vector.dtype]), (vector,), emit
+    )

@@ -1,0 +1,58 @@
+"""The CUDA primitives, gathered as a backend."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import Any
+
+import cupy
+import numpy as np
+
+from coassoc.backends import is_on_device
+from coassoc.backends.base import Array
+from coassoc.backends.cuda import counts, kmeans, similarity, sparse
+
+
+class CudaBackend:
+    name = "cuda"
+    xp: ModuleType = cupy
+
+    centre_finder = staticmethod(kmeans.TensorCentreFinder)
+    move_rows = staticmethod(kmeans.move_rows)
+    trial_potentials = staticmethod(kmeans.trial_potentials)
+    lower_costs = staticmethod(kmeans.lower_costs)
+    sum_rows = staticmethod(sparse.sum_rows)
+    sparse_product = staticmethod(sparse.sparse_product)
+    transpose = staticmethod(sparse.transpose)
+    contingency = staticmethod(counts.contingency)
+    pair_sums = staticmethod(counts.pair_sums)
+    overlaps = staticmethod(counts.overlaps)
+    union_xlogx = staticmethod(counts.union_xlogx)
+    best_neighbours = staticmethod(similarity.best_neighbours)
+    pool_similarities = staticmethod(similarity.pool_similarities)
+
+    def __init__(self) -> None:
+        """Raise unless the tensor-core kernel, which asks the most of the toolkit, runs."""
+        if cupy.cuda.runtime.getDeviceCount() == 0:
+            raise RuntimeError("no CUDA device is visible")
+        point = cupy.ones((1, 1), np.float32)
+        self.centre_finder(point, np.arange(2))(point, np.arange(1))
+        self.synchronize()
+
+    def asarray(self, array: Any, dtype: Any = None) -> Array:
+        if not is_on_device(array):
+            array = np.asarray(array)
+        elif not hasattr(array, "__cuda_array_interface__"):
+            array = cupy.from_dlpack(array)
+        return cupy.asarray(array, dtype, order="C")
+
+    def free_bytes(self) -> int:
+        pool = cupy.get_default_memory_pool()
+        free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
+
+    def batch_bytes(self) -> int:
+        return self.free_bytes() // 3
+
+    def synchronize(self) -> None:
+        cupy.cuda.Device().synchronize()
