@@ -1,0 +1,1 @@
+"""Consensus functions: from an ensemble to one clustering."""

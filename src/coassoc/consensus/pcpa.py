@@ -1,0 +1,35 @@
+"""PCPA: consensus on a hypergraph weighted by point, cluster and partition."""
+
+from __future__ import annotations
+
+from coassoc.coassociation import row_similarity
+from coassoc.consensus.linkage import LINKAGES, link
+from coassoc.consensus.problem import Cut, Problem
+from coassoc.numerics.kmeans import best_kmeans
+from coassoc.scores.weights import cluster_weights, member_weights, row_weights
+from coassoc.validation import check_choice
+
+PCPA_ROUTES = (*LINKAGES, "kmeans")
+
+
+def pcpa(
+    problem: Problem,
+    *,
+    theta: float = 0.4,
+    weigh_points: bool = True,
+    weigh_clusters: bool = True,
+    weigh_partitions: bool = True,
+    consensus: str = "average",
+) -> Cut:
+    """Link the weighted co-association (Eq. 21), or run k-means on the weighted H (section 3.5)."""
+    check_choice(consensus, "consensus", PCPA_ROUTES)
+    graph, xp = problem.graph, problem.graph.backend.xp
+    rows = row_weights(graph) if weigh_points else xp.ones(graph.n_rows)
+    of_clusters = cluster_weights(graph, theta)
+    columns = of_clusters if weigh_clusters else xp.ones(graph.n_clusters)
+    if weigh_partitions:
+        columns = columns * member_weights(graph, of_clusters)[graph.owners]
+    if consensus != "kmeans":
+        return link(problem, row_similarity(graph, "mean", rows, columns), consensus)
+    points = graph.scaled_rows(rows / rows.max(), columns / columns.max())
+    return Cut(best_kmeans(graph.backend, points, problem.n_clusters, problem.rng, graph.counts)[0])

@@ -1,0 +1,128 @@
+"""A consensus clustering, with what can be read off it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from coassoc.backends import to_host
+from coassoc.backends.base import Array, Backend, Codes
+from coassoc.consensus.support import Profile, closest_clusters, item_consensus
+from coassoc.ensemble import Ensemble
+from coassoc.hypergraph import Hypergraph
+from coassoc.numerics.tree import Merges
+
+
+class Consensus:
+    """The result of `combine`. Arrays lie where the input did: on the host or on the GPU.
+
+    Attributes
+    ----------
+    labels : array of shape (n,)
+        Consecutive from 0; -1 only for a point on which every partition abstains.
+    confidence : array of shape (n,)
+        In [0, 1]: the point's mean co-association with the other points of its cluster.
+    runner_up : array of shape (n,)
+        The other cluster with the highest mean co-association, or -1 if there is none.
+    cluster_stability : array of shape (n_clusters,)
+        The mean confidence in each cluster; NaN for a cluster of one point, which has no pairs.
+    tree : ndarray of shape (n - 1, 4) or None
+        For linkage methods, the merges in SciPy's format. Always on the host.
+    selected : boolean ndarray of shape (K,)
+        The base clusters that the method used.
+    n_clusters : int
+    method, backend : str
+    ensemble : Ensemble
+    """
+
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        method: str,
+        row_labels: Array,
+        selected: np.ndarray,
+        merges: Merges | None = None,
+    ) -> None:
+        """`merges` join all distinct rows, and make `row_labels` on the way."""
+        self.ensemble, self.method, self.selected = ensemble, method, selected
+        self.backend, self.n_clusters = ensemble.backend.name, int(row_labels.max()) + 1
+        self._row_labels, self._merges = row_labels, merges
+
+    def __repr__(self) -> str:
+        return f"Consensus({self.n_clusters} clusters by {self.method!r} from {self.ensemble!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle host arrays only, and nothing that can be derived again."""
+        kept = {name: value for name, value in vars(self).items() if not hasattr(Consensus, name)}
+        return kept | {"_row_labels": to_host(self._row_labels)}
+
+    @cached_property
+    def labels(self) -> Array:
+        return self._by_point(self._row_labels)
+
+    @cached_property
+    def confidence(self) -> Array:
+        return self._by_point(self._item_consensus[0])
+
+    @cached_property
+    def runner_up(self) -> Array:
+        return self._by_point(self._item_consensus[1])
+
+    @cached_property
+    def cluster_stability(self) -> Array:
+        labels, counts = to_host(self._row_labels) + 1, to_host(self.ensemble.graph.counts)
+        sizes = np.bincount(labels, counts)[1:]
+        means = np.bincount(labels, counts * to_host(self._item_consensus[0]))[1:] / sizes
+        return self.ensemble.export(np.where(sizes > 1, means, np.nan))
+
+    @cached_property
+    def tree(self) -> np.ndarray | None:
+        if self._merges is None:
+            return None
+        rows = to_host(self.ensemble.row_of_point)
+        firsts = np.unique(rows, return_index=True)[1]
+        repeats = np.flatnonzero(firsts[rows] != np.arange(len(rows)))
+        equal_rows = Merges.at_level(firsts[rows[repeats]], repeats, 1)
+        return Merges.joined([equal_rows, self._merges.renamed(firsts)]).to_scipy()
+
+    def assign(self, backend: Backend, member_labels: Array) -> Array:
+        """Label new points, given the members' (partitions, points) labels for them.
+
+        A label row seen in training keeps its cluster. Any other joins the cluster with which
+        its mean co-association is highest.
+        """
+        xp, codes = backend.xp, self.ensemble.encode(backend, member_labels)
+        graph = Hypergraph(backend, codes, xp.ones(codes.table.shape[1], np.int64))
+        known, labels = map(backend.asarray, self._known_rows)
+        wanted = _fingerprints(backend, codes)
+        found = xp.minimum(xp.searchsorted(known, wanted), len(known) - 1)
+        closest = closest_clusters(graph, self._profile.on(backend))
+        return xp.where(known[found] == wanted, labels[found], closest)
+
+    @cached_property
+    def _profile(self) -> Profile:
+        return Profile.of(self.ensemble.graph, self._row_labels, self.n_clusters)
+
+    @cached_property
+    def _item_consensus(self) -> tuple[Array, Array]:
+        return item_consensus(self.ensemble.graph, self._profile, self._row_labels)
+
+    @cached_property
+    def _known_rows(self) -> tuple[Array, Array]:
+        prints = _fingerprints(self.ensemble.backend, self.ensemble.graph.codes)
+        order = prints.argsort()
+        return prints[order], self._row_labels[order]
+
+    def _by_point(self, values: Array) -> Array:
+        return self.ensemble.export(values[self.ensemble.row_of_point])
+
+
+def _fingerprints(backend: Backend, codes: Codes) -> Array:
+    """Hash each label row to 64 bits: two rows collide with a chance of 2⁻⁶⁴."""
+    keys = np.random.default_rng(0).integers(2**64, size=codes.offsets[-1] + 1, dtype=np.uint64)
+    on_backend, prints = backend.asarray(keys), backend.xp.zeros(codes.table.shape[1], np.uint64)
+    for partition in codes.table:
+        prints += on_backend[partition]
+    return prints

@@ -1,0 +1,167 @@
+"""Many partitions of the same points."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse
+
+from coassoc.backends import BackendName, export, get_backend, require_memory, to_host
+from coassoc.backends.base import Array, Backend, Codes
+from coassoc.coassociation import CoAssociation
+from coassoc.hypergraph import distinct_rows
+from coassoc.label_tables import read_table, warn_if_transposed
+from coassoc.numerics.points import dense_rows
+from coassoc.validation import lies_on_device
+
+Labeller: TypeAlias = Callable[[Backend, Any], Array]
+"""Labels checked rows as the members would: whole numbers (partitions, rows), -1 to abstain."""
+
+
+class Ensemble:
+    """M partitions of the same n points, with K clusters in all.
+
+    Only the distinct label rows are stored. Per-cluster arrays run in partition order, then by
+    ascending label. Results are CuPy arrays if the labels came from the GPU, else NumPy arrays.
+
+    Parameters
+    ----------
+    labels : array, DataFrame or list of shape (n, M)
+        One partition a column. Labels are whole numbers, text or categories. NaN, None, pandas NA
+        and negative numbers are abstentions.
+    backend : {"auto", "cuda", "cpu"}
+
+    Attributes
+    ----------
+    n_points, n_partitions, n_base_clusters, n_distinct_rows : int
+    label_names : list of arrays
+        For each partition, the original label of each of its clusters.
+    """
+
+    def __init__(self, labels: Any, *, backend: BackendName = "auto") -> None:
+        self._read(get_backend(backend), labels, lies_on_device(labels), None)
+        warn_if_transposed(self.n_points, self.label_names)
+
+    @classmethod
+    def from_members(
+        cls, backend: Backend, labels: Array, on_device: bool, labeller: Labeller | None
+    ) -> Ensemble:
+        """Build an ensemble from members' (partitions, n) labels, and their way to label more."""
+        ensemble = cls.__new__(cls)
+        ensemble._read(backend, labels.T, on_device, labeller)
+        return ensemble
+
+    def _read(
+        self, backend: Backend, table: Any, on_device: bool, labeller: Labeller | None
+    ) -> None:
+        labels, self.label_names = read_table(backend, table)
+        sizes = np.array([len(names) for names in self.label_names])
+        self.graph, self.row_of_point = distinct_rows(backend, labels, sizes)
+        self.on_device, self.labeller = on_device, labeller
+        self.n_partitions, self.n_points = labels.shape
+        self.n_base_clusters, self.n_distinct_rows = self.graph.n_clusters, self.graph.n_rows
+
+    def __repr__(self) -> str:
+        return (
+            f"Ensemble({self.n_points:,} points, {self.n_partitions:,} partitions, "
+            f"{self.n_base_clusters:,} clusters, on {self.backend.name})"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"row_of_point": to_host(self.row_of_point), "on_device": False}
+
+    @property
+    def backend(self) -> Backend:
+        return self.graph.backend
+
+    @property
+    def labels(self) -> Array:
+        """The int32 (n, M) table. Each partition's labels count from 0, and -1 abstains."""
+        table, offsets = self.graph.codes
+        local = self.backend.xp.maximum(
+            table - self.backend.asarray(offsets[:-1, None], np.int32), -1
+        )
+        return self.export(self.backend.xp.ascontiguousarray(local.T)[self.row_of_point])
+
+    @property
+    def cluster_sizes(self) -> Array:
+        """The number of points in each base cluster."""
+        return self.export(self.graph.cluster_sizes.copy())
+
+    @property
+    def cluster_partitions(self) -> Array:
+        """The partition of each base cluster."""
+        return self.export(self.graph.owners.copy())
+
+    def hypergraph(self, dense: bool = False) -> Any:
+        """Return the n x K one-hot matrix H, as a float32 CSR matrix or a dense array."""
+        shape = (self.n_points, self.n_base_clusters)
+        if dense:
+            require_memory(self.backend, 4 * shape[0] * shape[1], "A dense H", "Use dense=False.")
+            return self.export(dense_rows(self.backend, self.graph.rows, self.row_of_point))
+        xp = self.backend.xp
+        cells = xp.ascontiguousarray(self.graph.codes.table.T)[self.row_of_point]
+        bounds = xp.concatenate(
+            [xp.zeros(1, np.int64), self.graph.votes[self.row_of_point].cumsum()]
+        )
+        indices = cells[cells >= 0]
+        parts = tuple(map(self.export, (xp.ones(len(indices), np.float32), indices, bounds)))
+        if not self.on_device:
+            return scipy.sparse.csr_array(parts, shape=shape)
+        from cupyx.scipy.sparse import csr_matrix
+
+        return csr_matrix(parts, shape=shape)
+
+    def contingency(self) -> Array:
+        """Return G = HᵀH, int64 (K, K): the contingency tables of all pairs of partitions."""
+        return self.export(self.graph.crossing.table.copy())
+
+    def coassociation(
+        self, point_weights: Any = None, cluster_weights: Any = None, *, matrix: str = "mean"
+    ) -> CoAssociation:
+        """Return the n x n co-association as a lazy operator.
+
+        Parameters
+        ----------
+        point_weights : array of shape (n,), optional
+        cluster_weights : array of shape (K,), optional
+            They scale the rows and columns of H: the result is F·Fᵀ/M with
+            F = diag(point_weights)·H·diag(cluster_weights), as in PCPA's Eq. 21. A cluster thus
+            counts with the square of its weight.
+        matrix : {"mean", "eac", "eeac", "itou", "monti"}
+            What divides the number of clusters that hold both points: all M partitions; the
+            partitions that label either point (BNMI's Eq. 12); the sum of the partitions that
+            label each (Eq. 13); the clusters that hold either (Eq. 14); or the partitions that
+            label both (Monti et al. 2003). Only "mean" takes weights.
+        """
+        weights = (point_weights, cluster_weights)
+        return CoAssociation(self.graph, self.row_of_point, self.on_device, *weights, matrix)
+
+    def export(self, array: Array) -> Array:
+        """Return an array where this ensemble's input lay: on the GPU or on the host."""
+        return export(array, self.on_device)
+
+    def encode(self, backend: Backend, labels: Array) -> Codes:
+        """Number the members' (partitions, rows) labels for new rows; unknown labels abstain."""
+        xp, offsets = backend.xp, self.graph.codes.offsets
+        known = np.concatenate(self.label_names).astype(np.int64)
+        span = int(known.max()) + 2
+        keys = backend.asarray(known + span * to_host(self.graph.owners))
+        wanted = xp.clip(labels, -1, span - 1) + span * xp.arange(self.n_partitions)[:, None]
+        found = xp.minimum(xp.searchsorted(keys, wanted), len(keys) - 1)
+        return Codes(xp.where(keys[found] == wanted, found, -1).astype(np.int32), offsets)
+
+
+def as_ensemble(labels: Any, backend: Any = "auto") -> Ensemble:
+    """Read a label table, or move an ensemble to a backend; "auto" leaves it where it is."""
+    if not isinstance(labels, Ensemble):
+        return Ensemble(labels, backend=backend)
+    if backend in ("auto", labels.backend.name):
+        return labels
+    target, moved = get_backend(backend), copy.copy(labels)
+    moved.graph, moved.row_of_point = labels.graph.on(target), target.asarray(labels.row_of_point)
+    moved.on_device = labels.on_device
+    return moved

@@ -1,0 +1,1 @@
+"""scikit-learn estimators: short recipes over members, scores and consensus."""

@@ -1,0 +1,100 @@
+"""What the clustering estimators share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from coassoc.backends import BackendName, export, get_backend, is_on_device, to_host
+from coassoc.backends.base import Array, Backend
+from coassoc.consensus.result import Consensus
+from coassoc.ensemble import Ensemble
+from coassoc.members.kmeans import run_members
+from coassoc.numerics.kmeans import KMeansSettings
+from coassoc.progress import reporting
+from coassoc.validation import (
+    Seed,
+    check_count,
+    check_data,
+    check_n_clusters,
+    lies_on_device,
+    make_rng,
+)
+
+
+class EnsembleClusterer(ClusterMixin, BaseEstimator, ABC):
+    """Makes members, then combines them. Subclasses say how."""
+
+    n_clusters: int
+    n_partitions: int
+    cluster_range: tuple[int, int] | None
+    backend: BackendName
+    random_state: Seed
+    verbose: bool
+
+    @abstractmethod
+    def _check_settings(self) -> None:
+        """Refuse bad settings before the members take their time."""
+
+    @abstractmethod
+    def _largest_member(self, n_rows: int) -> int:
+        """Return the upper end of the default `cluster_range`."""
+
+    @abstractmethod
+    def _combine(self, ensemble: Ensemble, rng: np.random.Generator) -> Consensus: ...
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of X: a host or GPU array, a DataFrame or a sparse matrix."""
+        self._check_settings()
+        backend, rng = get_backend(self.backend), make_rng(self.random_state)
+        on_device, X = lies_on_device(X), check_data(X, self)
+        check_n_clusters(self.n_clusters, X.shape[0])
+        with reporting(self.verbose):
+            result = self._combine(self._make_members(backend, X, rng, on_device), rng)
+        self.confidence_, self.labels_ = result.confidence, result.labels
+        self.consensus_, self.ensemble_ = result, result.ensemble
+        self.n_clusters_, self.backend_ = result.n_clusters, result.backend
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Label new rows, each on its own, by the labels that the members give it."""
+        check_is_fitted(self, "labels_")
+        backend, on_device = get_backend(self.backend), lies_on_device(X)
+        X, labeller = check_data(X, self, reset=False), self.ensemble_.labeller
+        if labeller is None:
+            raise ValueError("These members cannot label new rows. Use labels_, or fit again.")
+        return export(self.consensus_.assign(backend, labeller(backend, X)), on_device)
+
+    def _make_members(
+        self, backend: Backend, X: Any, rng: np.random.Generator, on_device: bool
+    ) -> Ensemble:
+        counts = self._draw_cluster_counts(X.shape[0], rng)
+        labels, labeller, _ = run_members(backend, X, counts, rng, KMeansSettings())
+        return Ensemble.from_members(backend, labels, on_device, labeller)
+
+    def _draw_cluster_counts(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+        if self.cluster_range is None:
+            low, high = min(2, n_rows), min(max(2, self._largest_member(n_rows)), n_rows)
+        elif np.shape(self.cluster_range) != (2,):
+            raise ValueError(f"cluster_range must be a pair (low, high), not {self.cluster_range}.")
+        else:
+            low, high = (check_n_clusters(k, n_rows, "cluster_range") for k in self.cluster_range)
+            check_count(high, "cluster_range[1]", minimum=low)
+        return rng.integers(low, high + 1, size=check_count(self.n_partitions, "n_partitions"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle host arrays only, so that a machine without a GPU can load the model."""
+        state = super().__getstate__()
+        return {
+            name: to_host(value) if is_on_device(value) else value for name, value in state.items()
+        }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

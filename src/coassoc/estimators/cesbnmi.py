@@ -1,0 +1,104 @@
+"""The CESBNMI estimator."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from coassoc.backends import BackendName
+from coassoc.coassociation import MATRICES
+from coassoc.consensus.combination import combine
+from coassoc.consensus.methods import CESBNMI_ROUTES
+from coassoc.consensus.result import Consensus
+from coassoc.ensemble import Ensemble
+from coassoc.estimators.base import EnsembleClusterer
+from coassoc.scores.measures import MEASURES
+from coassoc.scores.selection import StabilityMeasure
+from coassoc.validation import Seed, check_choice, check_positive
+
+
+class CESBNMI(EnsembleClusterer):
+    """Consensus of the most stable clusters of many k-means runs.
+
+    The defaults are the paper's choice. Points that no selected cluster covers join the cluster
+    with which their mean co-association in the full ensemble is highest. Linkage takes O(u²M)
+    time and O(uM) memory for u distinct label rows.
+
+    Parameters
+    ----------
+    n_clusters : int
+    n_partitions : int
+        The number of members.
+    cluster_range : (int, int), optional
+        Each member draws its number of clusters from this range, ends included. The default is
+        2 to √n, or to n_clusters if that is more.
+    measure : {"bnmi", "nmi", "max", "apmm"} or callable
+        How a cluster's stability is scored; see `scores.stability`.
+    keep : float in (0, 1]
+        The share of the base clusters to select.
+    consensus : {"average", "single", "complete", "cspa", "hgpa", "mcla", "kmeans", "fcm"}
+    matrix : {"itou", "eeac", "eac", "mean", "monti"}
+        The co-association that a linkage links; see `Ensemble.coassociation`.
+    backend : {"auto", "cuda", "cpu"}
+    random_state : int, Generator or RandomState, optional
+    verbose : bool
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    labels_, confidence_ : arrays of shape (n,)
+    n_clusters_ : int
+    backend_ : str
+        The backend that ran.
+    ensemble_ : Ensemble
+    consensus_ : Consensus
+        With the selected clusters, the linkage tree and each cluster's stability.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        n_partitions: int = 30,
+        cluster_range: tuple[int, int] | None = None,
+        measure: StabilityMeasure = "bnmi",
+        keep: float = 0.5,
+        consensus: str = "average",
+        matrix: str = "itou",
+        backend: BackendName = "auto",
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_partitions = n_partitions
+        self.cluster_range = cluster_range
+        self.measure = measure
+        self.keep = keep
+        self.consensus = consensus
+        self.matrix = matrix
+        self.backend = backend
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_settings(self) -> None:
+        if not callable(self.measure):
+            check_choice(self.measure, "measure", MEASURES)
+        check_positive(self.keep, "keep", maximum=1)
+        check_choice(self.consensus, "consensus", CESBNMI_ROUTES)
+        check_choice(self.matrix, "matrix", MATRICES)
+
+    def _largest_member(self, n_rows: int) -> int:
+        return max(math.isqrt(n_rows), self.n_clusters)
+
+    def _combine(self, ensemble: Ensemble, rng: np.random.Generator) -> Consensus:
+        return combine(
+            ensemble,
+            self.n_clusters,
+            "cesbnmi",
+            keep=self.keep,
+            measure=self.measure,
+            random_state=rng,
+            consensus=self.consensus,
+            matrix=self.matrix,
+        )

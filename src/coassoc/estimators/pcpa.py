@@ -1,0 +1,97 @@
+"""The PCPA estimator."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from coassoc.backends import BackendName
+from coassoc.consensus.combination import combine
+from coassoc.consensus.pcpa import PCPA_ROUTES
+from coassoc.consensus.result import Consensus
+from coassoc.ensemble import Ensemble
+from coassoc.estimators.base import EnsembleClusterer
+from coassoc.validation import Seed, check_choice, check_positive
+
+
+class PCPA(EnsembleClusterer):
+    """Consensus of k-means runs, weighted by point, cluster and partition.
+
+    Linkage takes O(u²M) time and O(uM) memory for u distinct label rows; the "kmeans" route is
+    linear in both.
+
+    Parameters
+    ----------
+    n_clusters : int
+    n_partitions : int
+        The number of members.
+    theta : float
+        Smaller values give less weight to clusters that other members split.
+    cluster_range : (int, int), optional
+        Each member draws its number of clusters from this range, ends included. The default is
+        the paper's, 2 to 2·n_clusters.
+    weigh_points, weigh_clusters, weigh_partitions : bool
+        The three layers of weights, which give the paper's eight cases.
+    consensus : {"average", "single", "complete", "kmeans"}
+        A linkage of the weighted co-association, or k-means on the weighted hypergraph.
+    backend : {"auto", "cuda", "cpu"}
+    random_state : int, Generator or RandomState, optional
+    verbose : bool
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    labels_, confidence_ : arrays of shape (n,)
+    n_clusters_ : int
+    backend_ : str
+        The backend that ran.
+    ensemble_ : Ensemble
+    consensus_ : Consensus
+        With the linkage tree, the runner-up clusters and each cluster's stability.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        n_partitions: int = 100,
+        theta: float = 0.4,
+        cluster_range: tuple[int, int] | None = None,
+        weigh_points: bool = True,
+        weigh_clusters: bool = True,
+        weigh_partitions: bool = True,
+        consensus: str = "average",
+        backend: BackendName = "auto",
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_partitions = n_partitions
+        self.theta = theta
+        self.cluster_range = cluster_range
+        self.weigh_points = weigh_points
+        self.weigh_clusters = weigh_clusters
+        self.weigh_partitions = weigh_partitions
+        self.consensus = consensus
+        self.backend = backend
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_settings(self) -> None:
+        check_positive(self.theta, "theta")
+        check_choice(self.consensus, "consensus", PCPA_ROUTES)
+
+    def _largest_member(self, n_rows: int) -> int:
+        return 2 * self.n_clusters
+
+    def _combine(self, ensemble: Ensemble, rng: np.random.Generator) -> Consensus:
+        return combine(
+            ensemble,
+            self.n_clusters,
+            "pcpa",
+            random_state=rng,
+            theta=self.theta,
+            weigh_points=self.weigh_points,
+            weigh_clusters=self.weigh_clusters,
+            weigh_partitions=self.weigh_partitions,
+            consensus=self.consensus,
+        )

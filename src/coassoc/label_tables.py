@@ -1,0 +1,137 @@
+"""Reading label tables as users have them."""
+
+from __future__ import annotations
+
+import numbers
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from coassoc.backends import is_on_device, to_host
+from coassoc.backends.base import Array, Backend
+from coassoc.validation import ConsensusWarning
+
+_LAYOUT = "A label table has one row for each point and one column for each partition."
+
+
+def read_table(backend: Backend, table: Any) -> tuple[Array, list[np.ndarray]]:
+    """Return int32 (partitions, n) labels, and the original label behind each.
+
+    Labels count from 0 in ascending order of the originals; abstentions are -1.
+    """
+    columns = _columns(backend, table)
+    labels = backend.xp.empty((len(columns), len(columns[0])), np.int32)
+    names = []
+    for index, column in enumerate(columns):
+        try:
+            labels[index], original = _encode(backend, column)
+        except ValueError as error:
+            raise ValueError(f"Column {index} of the label table {error}") from None
+        names.append(original)
+    if not any(map(len, names)):
+        raise ValueError("The label table has no cluster: every entry is missing or negative.")
+    return labels, names
+
+
+def warn_if_transposed(n_points: int, names: list[np.ndarray]) -> None:
+    """Warn of a table wider than tall, unless it is only a little so and its columns look whole."""
+    whole = all(
+        len(column) > 1 and column.dtype.kind in "iuf" and column[-1] <= len(column)
+        for column in names
+    )
+    if len(names) > n_points * (10 if whole else 1):
+        warnings.warn(
+            f"The label table has {n_points} rows and {len(names)} columns, so it looks "
+            f"transposed. {_LAYOUT} If yours has one partition a row, pass its transpose.",
+            ConsensusWarning,
+            stacklevel=3,
+        )
+
+
+def _columns(backend: Backend, table: Any) -> list[Any]:
+    if scipy.sparse.issparse(table):
+        raise TypeError(f"A sparse matrix is not a label table. {_LAYOUT}")
+    if hasattr(table, "iloc") and table.ndim == 2 and table.size:
+        return [table.iloc[:, index] for index in range(table.shape[1])]
+    array = backend.asarray(table) if is_on_device(table) else _host_array(table)
+    if array.ndim != 2 or array.size == 0:
+        raise ValueError(f"The label table has shape {array.shape}. {_LAYOUT}")
+    return list(backend.asarray(array.T) if array.dtype.kind in "biuf" else array.T)
+
+
+def _host_array(table: Any) -> np.ndarray:
+    if np.ma.is_masked(table):
+        return np.array(table.tolist(), object)  # masked entries become None
+    try:
+        array = np.asarray(table)
+    except ValueError:
+        raise ValueError(
+            f"The label table is ragged: its rows differ in length. {_LAYOUT}"
+        ) from None
+    # Beside a string, NumPy would turn NaN and -1 into text.
+    return np.array(table, object) if array.dtype.kind in "SU" else array
+
+
+def _encode(backend: Backend, column: Any) -> tuple[Array, np.ndarray]:
+    if is_on_device(column) or (isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"):
+        return _encode_numbers(backend, backend.asarray(column))
+    if hasattr(column, "factorize"):
+        codes, values = column.factorize()
+    else:
+        seen: dict[Any, int] = {}
+        codes, values = np.array([seen.setdefault(value, len(seen)) for value in column]), seen
+    values = list(values)
+    kept = [at for at, value in enumerate(values) if _names_a_cluster(value)]
+    kept.sort(
+        key=lambda at: (
+            (0, values[at]) if isinstance(values[at], numbers.Real) else (1, str(values[at]))
+        )
+    )
+    ranks = np.full(len(values) + 1, -1, np.int32)
+    ranks[kept] = np.arange(len(kept))
+    return backend.asarray(ranks[codes]), np.fromiter((values[at] for at in kept), object)
+
+
+def is_missing(value: Any) -> bool:
+    """Tell None, NaN and pandas NA from a label, without importing pandas."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _names_a_cluster(value: Any) -> bool:
+    if is_missing(value):
+        return False
+    if isinstance(value, numbers.Complex):
+        _check_whole(number := np.array([value]))
+        return bool(number.real[0] >= 0)
+    return True
+
+
+def _check_whole(values: Array) -> None:
+    if values.dtype.kind in "fc":
+        odd = values[(values != values.real.round()) | (abs(values) == np.inf)]
+        if len(odd):
+            raise ValueError(
+                f"holds {odd[0].item()}, which is not a label. Labels are whole numbers or text; "
+                "to cluster features, use an estimator such as PCPA."
+            )
+
+
+def _encode_numbers(backend: Backend, column: Array) -> tuple[Array, np.ndarray]:
+    xp = backend.xp
+    if column.dtype.kind == "f":
+        column = xp.where(xp.isnan(column), -1, column)
+        _check_whole(column)
+    if (highest := int(column.max())) > 4 * len(column):
+        values, codes = xp.unique(column, return_inverse=True)
+        noise = int((values < 0).sum())
+        return xp.maximum(codes - noise, -1), to_host(values[noise:])
+    if column.dtype.kind in "fi":
+        column = xp.maximum(column, -1)
+    slots = column.astype(np.int64, copy=False)
+    present = xp.zeros(max(highest, 0) + 2, bool)
+    present[slots] = True
+    ranks = xp.cumsum(present, dtype=np.int32) - 1
+    ranks[-1] = -1
+    return ranks[slots], np.flatnonzero(to_host(present)[:-1])

@@ -1,0 +1,118 @@
+"""Ensembles of k-means runs."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from coassoc.backends import BackendName, get_backend, to_host
+from coassoc.backends.base import Array, Backend
+from coassoc.ensemble import Ensemble
+from coassoc.numerics.kmeans import KMeansSettings, kmeans, nearest_centres
+from coassoc.numerics.points import Frame, framed
+from coassoc.progress import reporting
+from coassoc.validation import (
+    ConsensusWarning,
+    Seed,
+    check_choice,
+    check_count,
+    check_data,
+    check_n_clusters,
+    check_positive,
+    lies_on_device,
+    make_rng,
+)
+
+
+@dataclass(frozen=True)
+class CentreLabeller:
+    """Labels rows by each member's nearest centre. Holds host arrays only, so it pickles."""
+
+    frame: Frame
+    centres: np.ndarray
+    counts: np.ndarray
+
+    def __call__(self, backend: Backend, X: Any) -> Array:
+        points = self.frame.apply(backend, X)
+        return nearest_centres(backend, points, backend.asarray(self.centres), self.counts)
+
+
+def kmeans_ensemble(
+    X: Any,
+    cluster_counts: Iterable[int],
+    *,
+    row_fraction: float = 1.0,
+    feature_fraction: float = 1.0,
+    left_out: str = "assign",
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    backend: BackendName = "auto",
+    random_state: Seed = None,
+    verbose: bool = False,
+) -> Ensemble:
+    """Run one k-means for each of `cluster_counts`, all advancing together.
+
+    Each member starts from greedy k-means++ seeds and runs Lloyd's algorithm. A round costs at
+    most O(ndK) for K clusters in all.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n, d)
+        On the host or the GPU. Sparse data stays sparse.
+    cluster_counts : list of int
+        The number of clusters of each member.
+    row_fraction, feature_fraction : float in (0, 1]
+        The share of the rows and of the features that each member draws, without replacement.
+    left_out : {"assign", "abstain"}
+        Whether rows that a member did not draw get its nearest centre, or no label.
+    max_iter : int
+    tol : float
+        A member has converged once at most this share of its rows change cluster in a round.
+    backend : {"auto", "cuda", "cpu"}
+    random_state : int, Generator or RandomState, optional
+    verbose : bool
+        Show progress on stderr.
+    """
+    settings = KMeansSettings(
+        max_iter=check_count(max_iter, "max_iter"),
+        tol=0.0 if tol == 0 else check_positive(tol, "tol", maximum=0.5),
+        row_fraction=check_positive(row_fraction, "row_fraction", maximum=1),
+        feature_fraction=check_positive(feature_fraction, "feature_fraction", maximum=1),
+        left_out_abstain=check_choice(left_out, "left_out", ("assign", "abstain")) == "abstain",
+    )
+    engine, on_device, X = get_backend(backend), lies_on_device(X), check_data(X)
+    if not isinstance(cluster_counts, Iterable) or not (asked := list(cluster_counts)):
+        raise ValueError("cluster_counts must list one count for each member, such as [5, 9, 14].")
+    counts = np.array([check_n_clusters(count, X.shape[0], "cluster_counts") for count in asked])
+    with reporting(verbose):
+        labels, labeller, converged = run_members(
+            engine, X, counts, make_rng(random_state), settings
+        )
+    ensemble = Ensemble.from_members(engine, labels, on_device, labeller)
+    if short := int((np.diff(ensemble.graph.codes.offsets) < counts).sum()):
+        message = f"{short} members have fewer clusters than asked: X has too few distinct rows."
+        warnings.warn(message, ConsensusWarning, stacklevel=2)
+    if not converged.all():
+        message = (
+            f"{(~converged).sum()} members had not converged after max_iter={max_iter} rounds."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return ensemble
+
+
+def run_members(
+    backend: Backend,
+    X: Any,
+    counts: np.ndarray,
+    rng: np.random.Generator,
+    settings: KMeansSettings,
+) -> tuple[Array, CentreLabeller, np.ndarray]:
+    """Return the (members, n) labels of checked data, their labeller, and who converged."""
+    points, frame = framed(backend, X)
+    runs = kmeans(backend, points, counts, rng, settings=settings)
+    return runs.labels, CentreLabeller(frame, to_host(runs.centres), counts), runs.converged

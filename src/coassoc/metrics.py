@@ -1,0 +1,96 @@
+"""Scores of a clustering against known classes, on host or GPU arrays.
+
+Only the cells of the contingency table leave the GPU. As in scikit-learn, -1 is a label like any
+other here, so that leaving points out cannot raise a score.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from scipy.optimize import linear_sum_assignment
+
+from coassoc.backends import BackendName, get_backend, is_on_device, require_memory, to_host
+from coassoc.backends.base import Array, Backend
+from coassoc.label_tables import is_missing
+from coassoc.numerics.information import AVERAGES, normalised_information, xlogx
+from coassoc.validation import check_choice
+
+__all__ = ["accuracy", "ari", "f_measure", "nmi"]
+
+
+def nmi(
+    truth: Any, labels: Any, average_method: str = "arithmetic", *, backend: BackendName = "auto"
+) -> float:
+    """Return the mutual information over a mean of the two entropies.
+
+    `average_method` is "arithmetic" (scikit-learn's default), "geometric" (PCPA's), "min" or "max".
+    """
+    check_choice(average_method, "average_method", AVERAGES)
+    table = _contingency(truth, labels, backend)
+    left, right, joint = (
+        xlogx(np, counts).sum() for counts in (table.sum(axis=1), table.sum(axis=0), table.data)
+    )
+    return float(normalised_information(np, table.sum(), left, right, joint, average_method))
+
+
+def ari(truth: Any, labels: Any, *, backend: BackendName = "auto") -> float:
+    """Return the adjusted Rand index (Hubert and Arabie 1985)."""
+    table = _contingency(truth, labels, backend)
+    sizes = (table.data, table.sum(axis=1), table.sum(axis=0), table.sum())
+    # Python's integers, because the products pass 2⁶³ at about 80,000 points.
+    both, left, right, pairs = (int(np.sum(size * (size - 1) // 2)) for size in sizes)
+    if both == left == right:
+        return 1.0
+    return 2 * (both * pairs - left * right) / ((left + right) * pairs - 2 * left * right)
+
+
+def accuracy(truth: Any, labels: Any, *, backend: BackendName = "auto") -> float:
+    """Return the share of points that are right under the best one-to-one matching of labels."""
+    table = _dense(_contingency(truth, labels, backend))
+    return _best_matching(table) / int(table.sum())
+
+
+def f_measure(truth: Any, labels: Any, *, backend: BackendName = "auto") -> float:
+    """Return the classes' mean F-score, weighted by size, under the best one-to-one matching.
+
+    This is Eq. 15 of the BNMI paper.
+    """
+    table = _dense(_contingency(truth, labels, backend))
+    classes, clusters = table.sum(axis=1, keepdims=True), table.sum(axis=0)
+    return _best_matching(2 * table / (classes + clusters) * classes) / int(table.sum())
+
+
+def _best_matching(gains: np.ndarray) -> float:
+    return float(gains[linear_sum_assignment(gains, maximize=True)].sum())
+
+
+def _dense(table: scipy.sparse.coo_array) -> np.ndarray:
+    needed, purpose = 24 * table.shape[0] * table.shape[1], f"Matching {table.shape} labels"
+    require_memory(get_backend("cpu"), needed, purpose, "Use nmi or ari.")
+    return table.toarray()
+
+
+def _contingency(truth: Any, labels: Any, name: BackendName) -> scipy.sparse.coo_array:
+    backend = get_backend(name)
+    (left, n_left), (right, n_right) = _numbered(backend, truth), _numbered(backend, labels)
+    if len(left) != len(right):
+        raise ValueError(
+            f"The labelings have {len(left)} and {len(right)} points. They must match."
+        )
+    cells, counts = map(to_host, backend.xp.unique(left * n_right + right, return_counts=True))
+    return scipy.sparse.coo_array((counts, np.divmod(cells, n_right)), shape=(n_left, n_right))
+
+
+def _numbered(backend: Backend, labels: Any) -> tuple[Array, int]:
+    labels = backend.asarray(labels) if is_on_device(labels) else np.asarray(labels)
+    if labels.ndim != 1 or len(labels) == 0:
+        raise ValueError(f"A labeling must be 1-D and not empty, not of shape {labels.shape}.")
+    if any(map(is_missing, set(labels))) if labels.dtype.kind == "O" else (labels != labels).any():
+        raise ValueError("A labeling has missing values. Drop those points, or label them -1.")
+    if labels.dtype.kind not in "biuf":
+        labels = np.unique(labels.astype(str), return_inverse=True)[1]
+    names, numbers = backend.xp.unique(backend.asarray(labels), return_inverse=True)
+    return numbers, len(names)

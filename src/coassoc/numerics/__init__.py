@@ -1,0 +1,1 @@
+"""Numerical building blocks, written once for both backends."""

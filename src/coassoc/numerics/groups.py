@@ -1,0 +1,102 @@
+"""Two ways to compare the groups of an agglomeration. A group is named by one of its rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from coassoc.backends.base import Array, Pooling, Side
+from coassoc.numerics.similarity import Similarity, mean_rows
+
+
+class Comparison(NamedTuple):
+    """Arrays of the backend that describe a block of groups."""
+
+    inside: Array  # their similarities to each other
+    best_outside: Array  # each one's highest similarity to the other groups
+    nearest_outside: Array  # that group's position among the others
+
+
+class MeanGroups:
+    """Average linkage of a dot product: two groups are as similar as their mean rows."""
+
+    def __init__(self, similarity: Similarity) -> None:
+        rows = similarity.rows
+        own = rows._replace(starts=rows.starts.copy(), stops=rows.stops.copy())
+        self.similarity, self.used = replace(similarity, rows=own), len(rows.data)
+
+    @staticmethod
+    def block_size(n_groups: int) -> int:
+        return 512
+
+    def compare(self, block: np.ndarray, others: np.ndarray, group_of: np.ndarray) -> Comparison:
+        similarity, backend = self.similarity, self.similarity.backend
+        inner, outer = backend.asarray(block), backend.asarray(others)
+        queries = similarity.side(inner, backend.xp.full(len(block), -1, np.int32))
+        best = similarity.best_neighbours(queries, similarity.side(outer))
+        return Comparison(similarity.tile(inner, inner), *best)
+
+    def merge(self, groups: np.ndarray, into: np.ndarray, sizes: np.ndarray) -> None:
+        """Append the merged groups' mean rows, and point the survivors at them."""
+        backend, rows = self.similarity.backend, self.similarity.rows
+        survivors, numbers = np.unique(into, return_inverse=True)
+        means = mean_rows(backend, rows.take(backend.asarray(groups)), numbers, sizes)
+        end = self.used + len(means.data)
+        if end > len(rows.data):
+            data, indices = (backend.xp.zeros(end * 3 // 2, part.dtype) for part in rows[:2])
+            data[: self.used], indices[: self.used] = (
+                rows.data[: self.used],
+                rows.indices[: self.used],
+            )
+            rows = rows._replace(data=data, indices=indices)
+            self.similarity = replace(self.similarity, rows=rows)
+        rows.data[self.used : end], rows.indices[self.used : end] = means[:2]
+        targets = backend.asarray(survivors)
+        rows.starts[targets], rows.stops[targets] = (
+            means.starts + self.used,
+            means.stops + self.used,
+        )
+        self.used = end
+
+
+class PooledGroups:
+    """Any linkage of any measure: two groups are compared through all their pairs of rows."""
+
+    def __init__(self, similarity: Similarity, sizes: np.ndarray, pooling: Pooling) -> None:
+        self.similarity, self.sizes, self.pooling = similarity, sizes, pooling
+
+    @staticmethod
+    def block_size(n_groups: int) -> int:
+        # Big groups are dear to compare again, so the last few thousand are finished at once.
+        return n_groups if n_groups <= 4096 else max(64, 2**24 // n_groups)
+
+    def compare(self, block: np.ndarray, others: np.ndarray, group_of: np.ndarray) -> Comparison:
+        backend, xp, size = self.similarity.backend, self.similarity.backend.xp, len(block)
+        position = np.full(len(group_of), -1, np.int32)
+        position[np.append(block, others)] = np.arange(size + len(others))
+        groups = position[group_of]
+        rows = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
+        shares = self.sizes[rows] / np.bincount(group_of, self.sizes)[group_of[rows]]
+        parts = (
+            backend.asarray(rows),
+            backend.asarray(groups[rows]),
+            backend.asarray(shares, np.float32),
+        )
+
+        def first(count: int) -> Side:
+            return self.similarity.side(*(part[:count] for part in parts))
+
+        out = xp.zeros((size, size + len(others)), np.float32)
+        if self.pooling == Pooling.MIN:
+            out += np.inf
+        queries = first(int(np.searchsorted(groups[rows], size)))
+        self.similarity.pool(queries, first(len(rows)), self.pooling, out)
+        inside = out[:, :size].copy()
+        out[:, :size] = 0
+        nearest = out.argmax(axis=1)
+        return Comparison(inside, out[xp.arange(size), nearest], nearest - size)
+
+    def merge(self, groups: np.ndarray, into: np.ndarray, sizes: np.ndarray) -> None:
+        """Nothing is kept for a group."""

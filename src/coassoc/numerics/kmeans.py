@@ -1,0 +1,234 @@
+"""Lloyd's k-means for many members at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from coassoc.backends import require_memory, to_host
+from coassoc.backends.base import LANES, LEFT_OUT, Array, Backend, Points, Tally, owners_of
+from coassoc.numerics.points import dense_rows
+from coassoc.numerics.seeding import choose_seeds, farthest_rows, sketch_matrix
+from coassoc.progress import progress_bar
+
+_LIGHTEST = 2.0**-24  # of the heaviest row; keeps every row visible in the fixed-point sums
+_MAX_BATCH = 4096
+
+
+@dataclass(frozen=True)
+class KMeansSettings:
+    """A member stops once at most `tol` of its rows change cluster, or after `max_iter` rounds.
+
+    It learns from `row_fraction` of the rows and `feature_fraction` of the features. The other
+    rows go to their nearest centre, or abstain.
+    """
+
+    max_iter: int = 300
+    tol: float = 1e-4
+    row_fraction: float = 1.0
+    feature_fraction: float = 1.0
+    left_out_abstain: bool = False
+
+
+class KMeansResult(NamedTuple):
+    labels: Array  # int32 (members, n)
+    centres: Array  # float32, stacked
+    gains: np.ndarray  # each member's Σ weight·|x|², less its inertia
+    converged: np.ndarray
+
+
+def kmeans(
+    backend: Backend,
+    points: Points,
+    counts: np.ndarray,
+    rng: np.random.Generator,
+    weights: Array | None = None,
+    settings: KMeansSettings = KMeansSettings(),
+    starts: Array | None = None,
+) -> KMeansResult:
+    """Run one k-means for each of `counts`, from k-means++ seeds or the stacked `starts`.
+
+    Members advance together in batches that fit the memory; the result does not depend on the
+    batches. A cluster stays empty only if there are too few distinct rows to fill it.
+    """
+    xp, (n, d) = backend.xp, points.shape
+    needed = 4 * n * len(counts) + 4 * d * int(counts.sum()) + _member_bytes(points, counts).max()
+    require_memory(backend, needed, "The k-means ensemble", "Use fewer or smaller partitions.")
+    if weights is None:
+        weights = xp.ones(n, np.float32)
+    weights = xp.maximum(weights / weights.max(), _LIGHTEST).astype(np.float32)
+    sketch = backend.asarray(sketch_matrix(d, rng))
+    rngs = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=len(counts))]
+    offsets = np.append(0, np.cumsum(counts))
+    result = KMeansResult(
+        xp.empty((len(counts), n), np.int32),
+        xp.empty((int(offsets[-1]), d), np.float32)
+        if starts is None
+        else starts.astype(np.float32),
+        np.empty(len(counts)),
+        np.empty(len(counts), bool),
+    )
+    with progress_bar("k-means", len(counts), "member") as bar:
+        for members, clusters in _batches(backend, points, offsets):
+            centres = result.centres[clusters]
+            batch = _Batch(backend, points, weights, sketch, counts[members], centres, settings)
+            batch.subsample(rngs[members])
+            if starts is None:
+                batch.seed(rngs[members])
+            result.labels[members], result.converged[members] = batch.iterate(bar.update)
+            result.gains[members] = batch.gains()
+    return result
+
+
+def best_kmeans(
+    backend: Backend,
+    points: Points,
+    n_clusters: int,
+    rng: np.random.Generator,
+    weights: Array | None = None,
+    n_init: int = 10,
+) -> tuple[Array, Array]:
+    """Return the labels and centres of the run with the lowest inertia."""
+    runs = kmeans(backend, points, np.full(n_init, n_clusters), rng, weights)
+    best = int(runs.gains.argmax())
+    return runs.labels[best].copy(), runs.centres[
+        best * n_clusters : (best + 1) * n_clusters
+    ].copy()
+
+
+def nearest_centres(backend: Backend, points: Points, centres: Array, counts: np.ndarray) -> Array:
+    """Label the points by each member's stacked centres, as an int32 (members, n) table."""
+    offsets = np.append(0, np.cumsum(counts))
+    labels = backend.xp.empty((len(counts), points.shape[0]), np.int32)
+    for members, clusters in _batches(backend, points, offsets):
+        find = backend.centre_finder(points, np.append(0, np.cumsum(counts[members])))
+        labels[members] = find(centres[clusters], np.arange(members.stop - members.start))
+    return labels
+
+
+def _member_bytes(points: Points, counts: np.ndarray) -> np.ndarray:
+    n, d = points.shape
+    panels = -(-counts // LANES)
+    return n * (20 + 4 * panels) + d * (28 * counts + 4 * LANES * panels)
+
+
+def _batches(backend: Backend, points: Points, offsets: np.ndarray) -> list[tuple[slice, slice]]:
+    """Cut the members, and their stacked clusters, into batches."""
+    taken = np.append(0, np.cumsum(_member_bytes(points, np.diff(offsets))))
+    budget, start, batches = backend.batch_bytes(), 0, []
+    while start < len(offsets) - 1:
+        fitting = int(np.searchsorted(taken, taken[start] + budget, side="right")) - 1
+        stop = min(max(fitting, start + 1), start + _MAX_BATCH)
+        batches.append((slice(start, stop), slice(int(offsets[start]), int(offsets[stop]))))
+        start = stop
+    return batches
+
+
+class _Batch:
+    """Members that advance together. Their `centres` are updated in place."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        points: Points,
+        weights: Array,
+        sketch: Array,
+        counts: np.ndarray,
+        centres: Array,
+        settings: KMeansSettings,
+    ) -> None:
+        self.backend, self.points, self.weights, self.sketch = backend, points, weights, sketch
+        self.counts, self.centres, self.settings = counts, centres, settings
+        self.offsets = np.append(0, np.cumsum(counts))
+        self.owners = owners_of(self.offsets)
+        self.features: Array | None = None
+        xp, n = backend.xp, points.shape[0]
+        self.tally = Tally(
+            held=xp.full((len(counts), n), -1, np.int32),
+            sums=xp.zeros(centres.shape, np.int64),
+            masses=xp.zeros(len(centres), np.int64),
+            unit=2.0 ** (62 - n.bit_length()),
+        )
+
+    def subsample(self, rngs: list[np.random.Generator]) -> None:
+        n, d = self.points.shape
+        if self.settings.row_fraction < 1:
+            for held, count, rng in zip(self.tally.held, self.counts, rngs, strict=True):
+                kept = max(count, round(self.settings.row_fraction * n))
+                held[self.backend.asarray(rng.permutation(n)[kept:])] = LEFT_OUT
+        if self.settings.feature_fraction < 1:
+            kept = max(1, round(self.settings.feature_fraction * d))
+            masks = [rng.permutation(d) < kept for rng in rngs]
+            self.features = self.backend.asarray(masks, np.float32)
+
+    def seed(self, rngs: list[np.random.Generator]) -> None:
+        # Members with features of their own cannot share a sketch.
+        step = len(self.counts) if self.features is None else 1
+        for first in range(0, len(self.counts), step):
+            members = slice(first, first + step)
+            allowed = self.tally.held[members] != LEFT_OUT
+            arguments = (self.weights, allowed, self.counts[members], rngs[members])
+            rows = choose_seeds(self.backend, self.points, self._sketch(first), *arguments)
+            clusters = np.arange(self.offsets[first], self.offsets[first + step])
+            self._place(clusters, dense_rows(self.backend, self.points, rows))
+
+    def iterate(self, report: Callable[[int], object]) -> tuple[Array, np.ndarray]:
+        """Return the labels, which are those of the final centres, and who converged."""
+        backend, points, tally = self.backend, self.points, self.tally
+        find = backend.centre_finder(points, self.offsets)
+        running = np.ones(len(self.counts), bool)
+        sizes = np.zeros(len(self.centres), np.int64)
+        few = self.settings.tol * self.settings.row_fraction * points.shape[0]
+        for rounds_left in reversed(range(self.settings.max_iter)):
+            members = np.flatnonzero(running)
+            labels = find(self.centres, members)
+            moves = backend.move_rows(points, self.weights, labels, self.offsets, members, tally)
+            arrivals, departures = to_host(moves)
+            sizes += arrivals - departures
+            has_empty = running & (np.minimum.reduceat(sizes, self.offsets[:-1]) == 0)
+            running = np.add.reduceat(arrivals, self.offsets[:-1]) > few
+            if rounds_left == 0:
+                report(len(members))
+                break
+            for member in np.flatnonzero(has_empty).tolist():
+                running[member] |= self._refill(member, sizes)
+            report(len(members) - int(running.sum()))
+            if not running.any():
+                break
+            changed = np.flatnonzero(
+                (arrivals + departures > 0) & (sizes > 0) & running[self.owners]
+            )
+            rows = backend.asarray(changed)
+            self._place(changed, tally.sums[rows] / tally.masses[rows][:, None])
+        if self.settings.left_out_abstain:
+            labels = backend.xp.where(tally.held == LEFT_OUT, -1, labels)
+        return labels, ~running
+
+    def gains(self) -> np.ndarray:
+        xp, (_, sums, masses, unit) = self.backend.xp, self.tally
+        gains = xp.square(sums / unit).sum(axis=1) * unit / xp.maximum(masses, 1)
+        return np.add.reduceat(to_host(gains), self.offsets[:-1])
+
+    def _sketch(self, member: int) -> Array:
+        return (
+            self.sketch if self.features is None else self.sketch * self.features[member][:, None]
+        )
+
+    def _place(self, clusters: np.ndarray, positions: Array) -> None:
+        # A centre that is zero outside its member's features adds the same to every distance.
+        if self.features is not None:
+            positions = positions * self.features[self.backend.asarray(self.owners[clusters])]
+        self.centres[self.backend.asarray(clusters)] = positions.astype(np.float32)
+
+    def _refill(self, member: int, sizes: np.ndarray) -> bool:
+        """Move a member's empty clusters onto its worst-served rows; say whether any moved."""
+        own = slice(int(self.offsets[member]), int(self.offsets[member + 1]))
+        empty = own.start + np.flatnonzero(sizes[own] == 0)
+        state = (self._sketch(member), self.centres[own], self.tally.held[member])
+        rows = farthest_rows(self.backend, self.points, *state, len(empty))
+        if len(rows):
+            self._place(empty[: len(rows)], dense_rows(self.backend, self.points, rows))
+        return len(rows) > 0

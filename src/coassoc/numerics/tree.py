@@ -1,0 +1,70 @@
+"""Sequences of merges: cutting them, and writing them in SciPy's format."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import connected_components
+
+from coassoc.backends.cpu.runtime import kernel
+
+
+class Merges(NamedTuple):
+    """Step i joins the groups of rows `first[i]` and `second[i]`, at similarity `levels[i]`."""
+
+    first: np.ndarray
+    second: np.ndarray
+    levels: np.ndarray
+
+    @staticmethod
+    def none() -> Merges:
+        return Merges(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+    @staticmethod
+    def at_level(first: np.ndarray, second: np.ndarray, level: float) -> Merges:
+        return Merges(first, second, np.full(len(first), level))
+
+    @staticmethod
+    def joined(parts: Sequence[Merges]) -> Merges:
+        return Merges(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+    def take(self, steps: np.ndarray | slice) -> Merges:
+        return Merges(*(field[steps] for field in self))
+
+    def renamed(self, rows: np.ndarray) -> Merges:
+        return Merges(rows[self.first], rows[self.second], self.levels)
+
+    def strongest_first(self) -> Merges:
+        return self.take(np.argsort(-self.levels, kind="stable"))
+
+    def pieces(self, n_rows: int) -> np.ndarray:
+        """Number the groups that these merges leave, from 0."""
+        links = (np.ones(len(self.first)), (self.first, self.second))
+        graph = scipy.sparse.csr_matrix(links, shape=(n_rows, n_rows))
+        return connected_components(graph, directed=False)[1]
+
+    def to_scipy(self) -> np.ndarray:
+        """Return the linkage matrix of a whole tree, with heights 1 - similarity."""
+        tree = _number_nodes(self.first.astype(np.int64), self.second.astype(np.int64))
+        tree[:, 2] = np.clip(1 - self.levels.astype(np.float64), 0, None)
+        return tree
+
+
+@kernel
+def _number_nodes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    n = len(first) + 1
+    tree, parents = np.zeros((n - 1, 4)), np.arange(2 * n - 1)
+    for step in range(n - 1):
+        for side, node in enumerate((first[step], second[step])):
+            while parents[node] != node:
+                parents[node] = parents[parents[node]]
+                node = parents[node]
+            parents[node] = n + step
+            tree[step, side] = node
+            tree[step, 3] += 1 if node < n else tree[node - n, 3]
+        if tree[step, 0] > tree[step, 1]:
+            tree[step, 0], tree[step, 1] = tree[step, 1], tree[step, 0]
+    return tree

@@ -1,0 +1,127 @@
+"""Scoring clusters by their stability, and keeping the most stable."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from coassoc.backends import BackendName, to_host
+from coassoc.backends.base import Array, Codes
+from coassoc.ensemble import Ensemble, as_ensemble
+from coassoc.hypergraph import Hypergraph, cross
+from coassoc.scores.measures import MEASURES, Evidence, from_callable
+from coassoc.validation import check_choice, check_positive
+
+StabilityMeasure: TypeAlias = str | Callable[[np.ndarray], Any]
+
+_DIGITS = 9  # scores that agree this far are tied
+
+
+def stability(
+    ensemble: Any,
+    measure: StabilityMeasure = "bnmi",
+    reference: Any = None,
+    *,
+    backend: BackendName = "auto",
+) -> Array:
+    """Score each base cluster by how well it reappears in a set of reference partitions.
+
+    BNMI's Eq. 11: the mean of a measure over the references that label any of the cluster's
+    points. Costs O(uM² + K²), and for "bnmi" a factor of the clusters that each one meets.
+
+    Parameters
+    ----------
+    ensemble : Ensemble or label table
+    measure : {"bnmi", "nmi", "max", "apmm"} or callable
+        A callable gets the contingency table of one partition (rows) with one reference
+        (columns), and returns a score for each row.
+    reference : Ensemble or label table, optional
+        Partitions of the same points. By default the ensemble is its own reference.
+    backend : {"auto", "cuda", "cpu"}
+    """
+    ensemble = as_ensemble(ensemble, backend)
+    return ensemble.export(cluster_stability(ensemble, measure, reference))
+
+
+def select_clusters(
+    ensemble: Any,
+    keep: float = 0.5,
+    measure: StabilityMeasure = "bnmi",
+    reference: Any = None,
+    *,
+    backend: BackendName = "auto",
+) -> Array:
+    """Mark the most stable share `keep` of the base clusters, and any that tie with the last.
+
+    The other parameters are those of `stability`. Returns a boolean array of length K.
+    """
+    ensemble, keep = as_ensemble(ensemble, backend), check_positive(keep, "keep", maximum=1)
+    return ensemble.export(
+        most_stable(to_host(cluster_stability(ensemble, measure, reference)), keep)
+    )
+
+
+def cluster_stability(ensemble: Ensemble, measure: StabilityMeasure, reference: Any) -> Array:
+    graph, backend, xp = ensemble.graph, ensemble.backend, ensemble.backend.xp
+    if not callable(measure):
+        check_choice(measure, "measure", MEASURES)
+    if reference is None:
+        crossing, overlaps = graph.crossing, graph.overlaps
+    else:
+        other = as_ensemble(reference, backend.name)
+        if other.n_points != ensemble.n_points:
+            raise ValueError(
+                f"The reference labels {other.n_points} points and the ensemble "
+                f"{ensemble.n_points}. Both must label the same points."
+            )
+        ones = xp.ones(ensemble.n_points, np.int64)
+        crossing = cross(backend, _by_point(ensemble), _by_point(other), ones)
+        overlaps = backend.overlaps(crossing)
+    evidence = Evidence(
+        backend, crossing, overlaps, graph.partition_sums(overlaps.total)[graph.owners]
+    )
+    scores = from_callable(measure, evidence) if callable(measure) else MEASURES[measure](evidence)
+    seen = overlaps.total > 0
+    return xp.where(seen, scores, 0.0).sum(axis=1) / xp.maximum(seen.sum(axis=1), 1)
+
+
+def most_stable(scores: np.ndarray, keep: float) -> np.ndarray:
+    rounded = scores.round(_DIGITS)
+    count = max(1, math.ceil(round(keep * len(scores), _DIGITS)))
+    return rounded >= np.sort(rounded)[-count]
+
+
+def usable_selection(
+    graph: Hypergraph, scores: np.ndarray, keep: float, n_clusters: int
+) -> tuple[np.ndarray, Hypergraph, Array]:
+    """Select clusters, and add the few more that a consensus of all points may need.
+
+    A row that shares no cluster at all with a covered row could be placed nowhere, so its most
+    stable cluster is added. The share grows until the selection tells `n_clusters` rows apart.
+    Returns the selection, and `graph.select` of it.
+    """
+    backend, xp = graph.backend, graph.backend.xp
+
+    def rows_in(clusters: Array) -> Array:
+        return backend.sparse_product(graph.rows, clusters[:, None])[:, 0] > 0
+
+    while True:
+        selected = most_stable(scores, keep)
+        covered = rows_in(backend.asarray(selected))
+        met = graph.count_by(covered.astype(np.int32) - 1, 1)[:, 0]
+        stranded = graph.codes.table[:, xp.flatnonzero(~rows_in(met) & (graph.votes > 0))]
+        candidates = to_host(stranded)
+        ranked = np.append(scores, -np.inf)[candidates].argmax(axis=0)
+        selected[candidates[ranked, np.arange(len(ranked))]] = True
+        part, places = graph.select(selected)
+        if part.n_rows >= n_clusters or selected.all():
+            return selected, part, places
+        keep = min(1.0, keep * 1.25)
+
+
+def _by_point(ensemble: Ensemble) -> Codes:
+    table, offsets = ensemble.graph.codes
+    return Codes(ensemble.backend.xp.take(table, ensemble.row_of_point, axis=1), offsets)

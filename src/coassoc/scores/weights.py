@@ -1,0 +1,113 @@
+"""PCPA's three layers of weights. Each has a public form, and one on distinct rows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from coassoc.backends import BackendName
+from coassoc.backends.base import Array
+from coassoc.ensemble import as_ensemble
+from coassoc.hypergraph import Hypergraph
+from coassoc.numerics.information import AVERAGES, entropy, normalised_information, xlogx
+from coassoc.validation import check_choice, check_positive
+
+_SMOOTHING = 0.01  # Eq. 6
+
+
+def point_weights(ensemble: Any, *, backend: BackendName = "auto") -> Array:
+    """Weigh each point by how much the partitions disagree about its companions.
+
+    PCPA's Eq. 7; the n weights sum to 1. Costs O(uM²) for u distinct label rows.
+
+    Parameters
+    ----------
+    ensemble : Ensemble or label table
+    backend : {"auto", "cuda", "cpu"}
+    """
+    ensemble = as_ensemble(ensemble, backend)
+    return ensemble.export(row_weights(ensemble.graph)[ensemble.row_of_point])
+
+
+def eci(ensemble: Any, theta: float = 0.4, *, backend: BackendName = "auto") -> Array:
+    """Score each base cluster by how little the other partitions split it.
+
+    The ensemble-driven cluster index (Huang, Wang and Lai 2018; PCPA's Eq. 11): 1 for a cluster
+    that no partition splits, falling towards 0. Costs O(K²) given the contingency matrix.
+
+    Parameters
+    ----------
+    ensemble : Ensemble or label table
+    theta : float
+        Smaller values punish splitting harder.
+    backend : {"auto", "cuda", "cpu"}
+    """
+    ensemble = as_ensemble(ensemble, backend)
+    return ensemble.export(ensemble.backend.xp.exp(_log_eci(ensemble.graph, theta)))
+
+
+def partition_weights(ensemble: Any, theta: float = 0.4, *, backend: BackendName = "auto") -> Array:
+    """Weigh each partition by its clusters' ECI and its agreement with the others.
+
+    PCPA's Eq. 14; the M weights sum to 1. Parameters are those of `eci`.
+    """
+    ensemble = as_ensemble(ensemble, backend)
+    return ensemble.export(member_weights(ensemble.graph, cluster_weights(ensemble.graph, theta)))
+
+
+def pairwise_nmi(
+    ensemble: Any, average_method: str = "geometric", *, backend: BackendName = "auto"
+) -> Array:
+    """Return the M x M NMI between partitions, each pair over the points that both label.
+
+    Parameters
+    ----------
+    ensemble : Ensemble or label table
+    average_method : {"arithmetic", "geometric", "min", "max"}
+        The mean of the two entropies that divides the mutual information.
+    backend : {"auto", "cuda", "cpu"}
+    """
+    check_choice(average_method, "average_method", AVERAGES)
+    ensemble = as_ensemble(ensemble, backend)
+    return ensemble.export(agreement(ensemble.graph, average_method))
+
+
+def row_weights(graph: Hypergraph) -> Array:
+    """Eq. 7 for a point of each distinct row, by Σⱼ aᵢⱼ(1 - aᵢⱼ) = hᵢᵀs/M - hᵢᵀGhᵢ/M²."""
+    backend, m = graph.backend, graph.n_partitions
+    together = backend.sparse_product(graph.rows, graph.cluster_sizes[:, None])[:, 0]
+    squared = backend.pair_sums(graph.codes, graph.crossing.table.astype(np.float64))
+    weights = 4 * (m * together - squared) / (m * m * graph.n_points) + _SMOOTHING
+    return weights / (weights * graph.counts).sum()
+
+
+def cluster_weights(graph: Hypergraph, theta: float) -> Array:
+    """Eq. 12, normalised before it can underflow."""
+    logarithms = _log_eci(graph, theta)
+    weights = graph.backend.xp.exp(logarithms - logarithms.max())
+    return weights / weights.sum()
+
+
+def member_weights(graph: Hypergraph, of_clusters: Array) -> Array:
+    """Eq. 14. With one partition, or none that agree at all, their clusters' weights decide."""
+    xp = graph.backend.xp
+    quality = graph.partition_sums(of_clusters)
+    weights = quality * (agreement(graph, "geometric") * (1 - xp.eye(graph.n_partitions))).sum(
+        axis=1
+    )
+    return weights / weights.sum() if weights.sum() > 0 else quality
+
+
+def agreement(graph: Hypergraph, average: str) -> Array:
+    xp, overlaps = graph.backend.xp, graph.overlaps
+    terms = xp.stack([overlaps.total, xlogx(xp, overlaps.total), overlaps.xlogx], axis=1)
+    total, sizes, joint = graph.partition_sums(terms).transpose(1, 0, 2)
+    return normalised_information(xp, total, sizes, sizes.T, joint, average)
+
+
+def _log_eci(graph: Hypergraph, theta: float) -> Array:
+    """A partition that abstains on a whole cluster is left out of that cluster's mean."""
+    theta, overlaps = check_positive(theta, "theta"), graph.overlaps
+    bits = entropy(graph.backend.xp, overlaps.total, overlaps.xlogx).sum(axis=1) / np.log(2)
+    return -bits / (theta * (overlaps.total > 0).sum(axis=1))

@@ -1,0 +1,94 @@
+"""The checks that every entry point shares."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Collection
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import validate_data
+
+from coassoc.backends import get_backend, is_on_device
+
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+
+
+class ConsensusWarning(UserWarning):
+    """The result is usable, but probably not what was asked for."""
+
+
+def _is_device_sparse(X: Any) -> bool:
+    return type(X).__module__.startswith("cupyx.scipy.sparse")
+
+
+def lies_on_device(X: Any) -> bool:
+    """Tell whether results for this input belong on the GPU."""
+    return is_on_device(X) or _is_device_sparse(X)
+
+
+def check_data(X: Any, estimator: BaseEstimator | None = None, reset: bool = True) -> Any:
+    """Return X as a finite 2-D NumPy array, CuPy array or SciPy CSR matrix, in its own dtype.
+
+    An estimator records the features if `reset` is set, and otherwise has them checked.
+    """
+    if not is_on_device(X):
+        X = X.get() if _is_device_sparse(X) else X
+        if estimator is None:
+            return check_array(X, accept_sparse="csr", input_name="X")
+        return validate_data(estimator, X, accept_sparse="csr", reset=reset)
+    cuda = get_backend("cuda")
+    X = cuda.asarray(X)
+    if X.ndim != 2 or X.size == 0:
+        raise ValueError(f"X must be 2-D with at least one row and column, not of shape {X.shape}.")
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold real numbers, not {X.dtype}.")
+    if X.dtype.kind == "f" and not cuda.xp.isfinite(X).all():
+        raise ValueError("X contains NaN or infinity. Impute or drop those values first.")
+    if estimator is not None:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return X
+
+
+def check_count(value: Any, name: str, minimum: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if int(value) < minimum:
+        raise ValueError(f"{name}={value} is too small. Ask for at least {minimum}.")
+    return int(value)
+
+
+def check_n_clusters(value: Any, n_rows: int, name: str = "n_clusters") -> int:
+    n_clusters = check_count(value, name)
+    if n_clusters > n_rows:
+        raise ValueError(
+            f"{name}={n_clusters} is more than the number of rows (n_samples={n_rows}). "
+            f"Ask for at most {n_rows}."
+        )
+    return n_clusters
+
+
+def check_positive(value: Any, name: str, maximum: float = np.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not (0 < float(value) <= maximum and np.isfinite(float(value))):
+        limit = "finite" if maximum == np.inf else f"at most {maximum:g}"
+        raise ValueError(f"{name}={value} is out of range. It must be above 0 and {limit}.")
+    return float(value)
+
+
+def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name}={value!r} is unknown. Use one of: {', '.join(choices)}.")
+    return value
+
+
+def make_rng(seed: Seed) -> np.random.Generator:
+    """Return the host generator that all random numbers come from, on either backend."""
+    if isinstance(seed, np.random.Generator):
+        return seed
+    if isinstance(seed, numbers.Integral):
+        return np.random.default_rng(check_count(seed, "random_state", minimum=0))
+    return np.random.default_rng(check_random_state(seed).randint(2**31 - 1, size=4))
