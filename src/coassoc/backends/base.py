@@ -20,6 +20,8 @@ POTENTIAL_BLOCK = 256
 """Rows that `Backend.trial_potentials` sums into one figure."""
 MAX_PANEL_FEATURES = 64
 """The most features that `Backend.trial_potentials` takes."""
+QUERY_TILE = 128
+"""The most queries in one tile of a `SearchPlan`."""
 LEFT_OUT = -2
 """In `Tally.held`, marks a row that a member must not learn from."""
 
@@ -55,6 +57,14 @@ class Tally(NamedTuple):
     sums: Array  # int64 (clusters, d)
     masses: Array  # int64 (clusters,)
     unit: float  # the integer that stands for 1
+
+
+class SearchPlan(NamedTuple):
+    """Which points each query is compared with, in int64 host arrays."""
+
+    tiles: np.ndarray  # the first query of each tile, then the number of queries
+    lists: np.ndarray  # each tile's row of `ranges`
+    ranges: np.ndarray  # (lists, ranges, 2): starts and stops among the points
 
 
 class Measure(NamedTuple):
@@ -176,6 +186,14 @@ class Backend(Protocol):
 
     def lower_costs(self, panels: Array, seeds: Array, costs: Array, weights: Array) -> None:
         """Set each cost to min(cost, weight·distance²) for one seed a member, (members, d)."""
+
+    def nearest_rows(
+        self, points: Array, queries: Array, plan: SearchPlan, count: int
+    ) -> tuple[Array, Array]:
+        """Return the `count` smallest squared distances of each query, ascending, and their rows.
+
+        Both sides are dense `Points`. Among equals, the point that the plan reaches first wins.
+        """
 
     def sum_rows(self, rows: SparseRows, scales: Array, bounds: Array) -> Array:
         """Add up the scaled rows between consecutive `bounds` into dense float32 rows.

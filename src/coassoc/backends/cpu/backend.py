@@ -10,7 +10,7 @@ import psutil
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Backend
-from coassoc.backends.cpu import counts, nearest, seeding, similarity, sparse, tally
+from coassoc.backends.cpu import counts, nearest, neighbours, seeding, similarity, sparse, tally
 
 
 class CpuBackend:
@@ -21,6 +21,7 @@ class CpuBackend:
     move_rows = staticmethod(tally.move_rows)
     trial_potentials = staticmethod(seeding.trial_potentials)
     lower_costs = staticmethod(seeding.lower_costs)
+    nearest_rows = staticmethod(neighbours.nearest_rows)
     sum_rows = staticmethod(sparse.sum_rows)
     sparse_product = staticmethod(sparse.sparse_product)
     transpose = staticmethod(sparse.transpose)

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
-_INT = ir.IntType(32)
+_INT, _LONG = ir.IntType(32), ir.IntType(64)
 
 
 class Vector(types.Type):
@@ -173,12 +173,14 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def any_above(_: Any, a: Any, b: Any) -> Any:
-    def emit(builder: Any, a_: Any, b_: Any) -> Any:
-        mask = _mask(builder, ">", a_, b_)
-        return builder.icmp_unsigned("!=", mask, mask.type(0))
+def lanes_above(_: Any, a: Any, b: Any) -> Any:
+    """Return a bit for each lane in which a > b."""
+    return _operation(types.int64, (a, b), lambda ir_, x, y: ir_.zext(_mask(ir_, ">", x, y), _LONG))
 
-    return _operation(types.boolean, (a, b), emit)
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    return _operation(types.int64, (types.int64,), lambda b, v: b.cttz(v, cgutils.false_bit))
 
 
 @intrinsic
@@ -191,7 +193,7 @@ def two_smallest(_: Any, vector: Any) -> Any:
 
         best = smallest(values)
         ties = _mask(builder, "==", values, _splat(builder, best, vector.width))
-        lane = _call(builder, f"llvm.cttz.i{vector.width}", ties.type, ties, cgutils.false_bit)
+        lane = builder.cttz(ties, cgutils.false_bit)
         first = builder.bitcast(
             builder.and_(ties, builder.neg(ties)), ir.VectorType(ir.IntType(1), vector.width)
         )

@@ -95,11 +95,12 @@ def _best(
         values, found = best[first:], nearest[first:]
         for row in range(len(rows.groups)):
             similarities = _similarities(rows, row, queries, panel, measure)
-            if simd.any_above(similarities, simd.load(values, 0, _WIDTH)):
+            if better := simd.lanes_above(similarities, simd.load(values, 0, _WIDTH)):
                 simd.store(lanes, 0, similarities)
-                group = rows.groups[row]
-                for lane in range(len(groups)):
-                    if (lanes[lane] > values[lane]) & (groups[lane] != group):
+                while better:
+                    lane = simd.lowest_bit(better)
+                    better &= better - 1
+                    if groups[lane] != rows.groups[row]:
                         values[lane], found[lane] = lanes[lane], row
 
 
@@ -129,7 +130,7 @@ def _pool(
                     pooled = simd.maximum(pooled, similarities)
                 else:
                     pooled = simd.minimum(pooled, similarities)
-            if pooling <= _MAX and not simd.any_above(pooled, zero):
+            if pooling <= _MAX and not simd.lanes_above(pooled, zero):
                 continue
             simd.store(lanes, 0, pooled)
             for lane in range(len(groups)):

@@ -10,7 +10,7 @@ import numpy as np
 
 from coassoc.backends import is_on_device
 from coassoc.backends.base import Array
-from coassoc.backends.cuda import counts, kmeans, similarity, sparse
+from coassoc.backends.cuda import counts, kmeans, neighbours, similarity, sparse
 
 
 class CudaBackend:
@@ -21,6 +21,7 @@ class CudaBackend:
     move_rows = staticmethod(kmeans.move_rows)
     trial_potentials = staticmethod(kmeans.trial_potentials)
     lower_costs = staticmethod(kmeans.lower_costs)
+    nearest_rows = staticmethod(neighbours.nearest_rows)
     sum_rows = staticmethod(sparse.sum_rows)
     sparse_product = staticmethod(sparse.sparse_product)
     transpose = staticmethod(sparse.transpose)

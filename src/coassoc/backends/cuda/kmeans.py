@@ -20,10 +20,7 @@ class TensorCentreFinder:
         self.labels = cupy.zeros((len(offsets) - 1, points.shape[0]), np.int32)
         self.members = np.empty(0, np.int64)
         if not isinstance(points, SparseRows):
-            blocks = row_blocks(*points.shape)
-            self.norms = cupy.concatenate(
-                [cupy.square(points[rows]).sum(axis=1) for rows in blocks]
-            )
+            self.norms = squared_lengths(points)
 
     def __call__(self, centres: Array, members: np.ndarray) -> Array:
         if not np.array_equal(members, self.members):
@@ -43,7 +40,7 @@ class TensorCentreFinder:
                 *tail,
             )
         else:
-            stack = (centres, cupy.square(centres).sum(axis=1), self.endings, len(centres))
+            stack = (centres, squared_lengths(centres), self.endings, len(centres))
             threads = -(-n // _TILE) * BLOCK
             launch("nearest.nearest_dense", threads, points, self.norms, n, d, *stack, self.labels)
             launch(
@@ -68,6 +65,11 @@ class TensorCentreFinder:
         self.stacked, self.cuts, self.endings, self.rows = map(
             device_ints, (stacked, cuts, endings, members)
         )
+
+
+def squared_lengths(points: Array) -> Array:
+    parts = [cupy.square(points[rows]).sum(axis=1) for rows in row_blocks(*points.shape)]
+    return parts[0] if len(parts) == 1 else cupy.concatenate(parts)
 
 
 def _lane_a_label(n: int, members: np.ndarray) -> int:

@@ -1,0 +1,70 @@
+"""Principal components by subspace iteration (Halko, Martinsson and Tropp 2011)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coassoc.backends import row_blocks, to_host
+from coassoc.backends.base import Array, Backend, Points, SparseRows
+from coassoc.numerics.points import project
+
+_SAMPLE = 16_384  # dense rows that the components are learnt from
+_SPARE = 14
+_ROUNDS = 4
+
+
+class Projection(NamedTuple):
+    """x·matrix - shift, where the columns are orthogonal and of equal length. Host arrays."""
+
+    matrix: np.ndarray
+    shift: np.ndarray
+    deviations: np.ndarray  # along each component, descending
+
+    def apply(self, backend: Backend, points: Points) -> Array:
+        matrix, shift = (backend.asarray(part, np.float32) for part in self[:2])
+        out = backend.xp.empty((points.shape[0], matrix.shape[1]), np.float32)
+        for rows in row_blocks(*out.shape):
+            out[rows] = project(backend, points, rows, matrix) - shift
+        return out
+
+
+def project_points(
+    backend: Backend, points: Points, n_components: int, rng: np.random.Generator
+) -> tuple[Array, Projection]:
+    """Return the leading components as dense `Points`, and the projection for new rows.
+
+    Sparse points are centred implicitly, and stay sparse.
+    """
+    xp, (n, d) = backend.xp, points.shape
+    if isinstance(points, SparseRows):
+        columns = backend.transpose(points)
+        mean = backend.sparse_product(columns, xp.ones((n, 1)))[:, 0] / n
+
+        def scatter(basis: Array) -> Array:
+            return (
+                backend.sparse_product(
+                    columns, backend.sparse_product(points, basis) - mean @ basis
+                )
+                / n
+            )
+    else:
+        sample = points[backend.asarray(np.sort(rng.choice(n, min(n, _SAMPLE), replace=False)))]
+        mean = sample.mean(axis=0, dtype=np.float64)
+        sample -= mean.astype(np.float32)
+
+        def scatter(basis: Array) -> Array:
+            return (sample.T @ (sample @ basis.astype(np.float32))).astype(np.float64) / len(sample)
+
+    basis = backend.asarray(rng.standard_normal((d, min(d, n_components + _SPARE))))
+    for _ in range(_ROUNDS):
+        basis = xp.linalg.qr(scatter(basis))[0]
+    variances, rotation = np.linalg.eigh(to_host(basis.T @ scatter(basis)))
+    leading = np.argsort(-variances)[: min(n_components, n)]
+    matrix = to_host(basis) @ rotation[:, leading]
+    projection = Projection(matrix, to_host(mean) @ matrix, np.sqrt(variances[leading].clip(0)))
+    projected = projection.apply(backend, points)
+    scale = 2.0 ** -np.frexp(float(abs(projected).max()))[1]
+    projected *= np.float32(scale)
+    return projected, Projection(*(part * scale for part in projection))
