@@ -95,9 +95,10 @@ def _best(
         values, found = best[first:], nearest[first:]
         for row in range(len(rows.groups)):
             similarities = _similarities(rows, row, queries, panel, measure)
-            if better := simd.lanes_above(similarities, simd.load(values, 0, _WIDTH)):
+            better = simd.lanes_above(similarities, simd.load(values, 0, _WIDTH))
+            if better != 0:
                 simd.store(lanes, 0, similarities)
-                while better:
+                while better != 0:
                     lane = simd.lowest_bit(better)
                     better &= better - 1
                     if groups[lane] != rows.groups[row]:
