@@ -11,28 +11,23 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from coassoc.backends import BackendName, export, get_backend, is_on_device, to_host
-from coassoc.backends.base import Array, Backend
+from coassoc.backends.base import Array
 from coassoc.consensus.result import Consensus
 from coassoc.ensemble import Ensemble
-from coassoc.members.kmeans import run_members
-from coassoc.numerics.kmeans import KMeansSettings
+from coassoc.members.assembly import MemberChoice, assemble, draw_cluster_counts
+from coassoc.members.workspace import Workspace
 from coassoc.progress import reporting
-from coassoc.validation import (
-    Seed,
-    check_count,
-    check_data,
-    check_n_clusters,
-    lies_on_device,
-    make_rng,
-)
+from coassoc.validation import Seed, check_data, check_n_clusters, lies_on_device, make_rng
 
 
 class EnsembleClusterer(ClusterMixin, BaseEstimator, ABC):
     """Makes members, then combines them. Subclasses say how."""
 
     n_clusters: int
+    members: MemberChoice
     n_partitions: int
     cluster_range: tuple[int, int] | None
+    on_error: str
     backend: BackendName
     random_state: Seed
     verbose: bool
@@ -42,8 +37,7 @@ class EnsembleClusterer(ClusterMixin, BaseEstimator, ABC):
         """Refuse bad settings before the members take their time."""
 
     @abstractmethod
-    def _largest_member(self, n_rows: int) -> int:
-        """Return the upper end of the default `cluster_range`."""
+    def _default_cluster_range(self, n_rows: int) -> tuple[int, int]: ...
 
     @abstractmethod
     def _combine(self, ensemble: Ensemble, rng: np.random.Generator) -> Consensus: ...
@@ -55,7 +49,8 @@ class EnsembleClusterer(ClusterMixin, BaseEstimator, ABC):
         on_device, X = lies_on_device(X), check_data(X, self)
         check_n_clusters(self.n_clusters, X.shape[0])
         with reporting(self.verbose):
-            result = self._combine(self._make_members(backend, X, rng, on_device), rng)
+            ensemble = self._make_members(Workspace(backend, X), rng, on_device)
+            result = self._combine(ensemble, rng)
         self.confidence_, self.labels_ = result.confidence, result.labels
         self.consensus_, self.ensemble_ = result, result.ensemble
         self.n_clusters_, self.backend_ = result.n_clusters, result.backend
@@ -71,21 +66,12 @@ class EnsembleClusterer(ClusterMixin, BaseEstimator, ABC):
         return export(self.consensus_.assign(backend, labeller(backend, X)), on_device)
 
     def _make_members(
-        self, backend: Backend, X: Any, rng: np.random.Generator, on_device: bool
+        self, workspace: Workspace, rng: np.random.Generator, on_device: bool
     ) -> Ensemble:
-        counts = self._draw_cluster_counts(X.shape[0], rng)
-        labels, labeller, _ = run_members(backend, X, counts, rng, KMeansSettings())
-        return Ensemble.from_members(backend, labels, on_device, labeller)
-
-    def _draw_cluster_counts(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-        if self.cluster_range is None:
-            low, high = min(2, n_rows), min(max(2, self._largest_member(n_rows)), n_rows)
-        elif np.shape(self.cluster_range) != (2,):
-            raise ValueError(f"cluster_range must be a pair (low, high), not {self.cluster_range}.")
-        else:
-            low, high = (check_n_clusters(k, n_rows, "cluster_range") for k in self.cluster_range)
-            check_count(high, "cluster_range[1]", minimum=low)
-        return rng.integers(low, high + 1, size=check_count(self.n_partitions, "n_partitions"))
+        n_rows = workspace.n_rows
+        default = self._default_cluster_range(n_rows)
+        counts = draw_cluster_counts(self.n_partitions, self.cluster_range, default, n_rows, rng)
+        return assemble(workspace, self.members, counts, rng, self.on_error, on_device)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle host arrays only, so that a machine without a GPU can load the model."""

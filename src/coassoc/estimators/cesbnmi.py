@@ -13,13 +13,14 @@ from coassoc.consensus.methods import CESBNMI_ROUTES
 from coassoc.consensus.result import Consensus
 from coassoc.ensemble import Ensemble
 from coassoc.estimators.base import EnsembleClusterer
+from coassoc.members.assembly import MemberChoice
 from coassoc.scores.measures import MEASURES
 from coassoc.scores.selection import StabilityMeasure
 from coassoc.validation import Seed, check_choice, check_positive
 
 
 class CESBNMI(EnsembleClusterer):
-    """Consensus of the most stable clusters of many k-means runs.
+    """Consensus of the most stable clusters of many clusterings.
 
     The defaults are the paper's choice. Points that no selected cluster covers join the cluster
     with which their mean co-association in the full ensemble is highest. Linkage takes O(u²M)
@@ -28,6 +29,8 @@ class CESBNMI(EnsembleClusterer):
     Parameters
     ----------
     n_clusters : int
+    members : str, clusterer or list of those
+        What makes the partitions; see `members.make_ensemble`.
     n_partitions : int
         The number of members.
     cluster_range : (int, int), optional
@@ -40,6 +43,8 @@ class CESBNMI(EnsembleClusterer):
     consensus : {"average", "single", "complete", "cspa", "hgpa", "mcla", "kmeans", "fcm"}
     matrix : {"itou", "eeac", "eac", "mean", "monti"}
         The co-association that a linkage links; see `Ensemble.coassociation`.
+    on_error : {"raise", "skip"}
+        Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
     random_state : int, Generator or RandomState, optional
     verbose : bool
@@ -60,23 +65,27 @@ class CESBNMI(EnsembleClusterer):
         self,
         n_clusters: int = 8,
         *,
+        members: MemberChoice = "kmeans",
         n_partitions: int = 30,
         cluster_range: tuple[int, int] | None = None,
         measure: StabilityMeasure = "bnmi",
         keep: float = 0.5,
         consensus: str = "average",
         matrix: str = "itou",
+        on_error: str = "raise",
         backend: BackendName = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
+        self.members = members
         self.n_partitions = n_partitions
         self.cluster_range = cluster_range
         self.measure = measure
         self.keep = keep
         self.consensus = consensus
         self.matrix = matrix
+        self.on_error = on_error
         self.backend = backend
         self.random_state = random_state
         self.verbose = verbose
@@ -88,8 +97,8 @@ class CESBNMI(EnsembleClusterer):
         check_choice(self.consensus, "consensus", CESBNMI_ROUTES)
         check_choice(self.matrix, "matrix", MATRICES)
 
-    def _largest_member(self, n_rows: int) -> int:
-        return max(math.isqrt(n_rows), self.n_clusters)
+    def _default_cluster_range(self, n_rows: int) -> tuple[int, int]:
+        return 2, max(math.isqrt(n_rows), self.n_clusters)
 
     def _combine(self, ensemble: Ensemble, rng: np.random.Generator) -> Consensus:
         return combine(

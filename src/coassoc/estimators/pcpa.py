@@ -10,11 +10,12 @@ from coassoc.consensus.pcpa import PCPA_ROUTES
 from coassoc.consensus.result import Consensus
 from coassoc.ensemble import Ensemble
 from coassoc.estimators.base import EnsembleClusterer
+from coassoc.members.assembly import MemberChoice
 from coassoc.validation import Seed, check_choice, check_positive
 
 
 class PCPA(EnsembleClusterer):
-    """Consensus of k-means runs, weighted by point, cluster and partition.
+    """Consensus of many clusterings, weighted by point, cluster and partition.
 
     Linkage takes O(u²M) time and O(uM) memory for u distinct label rows; the "kmeans" route is
     linear in both.
@@ -22,6 +23,8 @@ class PCPA(EnsembleClusterer):
     Parameters
     ----------
     n_clusters : int
+    members : str, clusterer or list of those
+        What makes the partitions; see `members.make_ensemble`.
     n_partitions : int
         The number of members.
     theta : float
@@ -33,6 +36,8 @@ class PCPA(EnsembleClusterer):
         The three layers of weights, which give the paper's eight cases.
     consensus : {"average", "single", "complete", "kmeans"}
         A linkage of the weighted co-association, or k-means on the weighted hypergraph.
+    on_error : {"raise", "skip"}
+        Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
     random_state : int, Generator or RandomState, optional
     verbose : bool
@@ -53,6 +58,7 @@ class PCPA(EnsembleClusterer):
         self,
         n_clusters: int = 8,
         *,
+        members: MemberChoice = "kmeans",
         n_partitions: int = 100,
         theta: float = 0.4,
         cluster_range: tuple[int, int] | None = None,
@@ -60,11 +66,13 @@ class PCPA(EnsembleClusterer):
         weigh_clusters: bool = True,
         weigh_partitions: bool = True,
         consensus: str = "average",
+        on_error: str = "raise",
         backend: BackendName = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
+        self.members = members
         self.n_partitions = n_partitions
         self.theta = theta
         self.cluster_range = cluster_range
@@ -72,6 +80,7 @@ class PCPA(EnsembleClusterer):
         self.weigh_clusters = weigh_clusters
         self.weigh_partitions = weigh_partitions
         self.consensus = consensus
+        self.on_error = on_error
         self.backend = backend
         self.random_state = random_state
         self.verbose = verbose
@@ -80,8 +89,8 @@ class PCPA(EnsembleClusterer):
         check_positive(self.theta, "theta")
         check_choice(self.consensus, "consensus", PCPA_ROUTES)
 
-    def _largest_member(self, n_rows: int) -> int:
-        return 2 * self.n_clusters
+    def _default_cluster_range(self, n_rows: int) -> tuple[int, int]:
+        return 2, 2 * self.n_clusters
 
     def _combine(self, ensemble: Ensemble, rng: np.random.Generator) -> Consensus:
         return combine(

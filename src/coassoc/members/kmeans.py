@@ -13,8 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from coassoc.backends import BackendName, get_backend, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.ensemble import Ensemble
+from coassoc.members.workspace import Members, Workspace
 from coassoc.numerics.kmeans import KMeansSettings, kmeans, nearest_centres
-from coassoc.numerics.points import Frame, framed
+from coassoc.numerics.points import Frame
 from coassoc.progress import reporting
 from coassoc.validation import (
     ConsensusWarning,
@@ -90,8 +91,8 @@ def kmeans_ensemble(
         raise ValueError("cluster_counts must list one count for each member, such as [5, 9, 14].")
     counts = np.array([check_n_clusters(count, X.shape[0], "cluster_counts") for count in asked])
     with reporting(verbose):
-        labels, labeller, converged = run_members(
-            engine, X, counts, make_rng(random_state), settings
+        labels, labeller, converged = _run(
+            Workspace(engine, X), counts, make_rng(random_state), settings
         )
     ensemble = Ensemble.from_members(engine, labels, on_device, labeller)
     if short := int((np.diff(ensemble.graph.codes.offsets) < counts).sum()):
@@ -105,14 +106,15 @@ def kmeans_ensemble(
     return ensemble
 
 
-def run_members(
-    backend: Backend,
-    X: Any,
-    counts: np.ndarray,
-    rng: np.random.Generator,
-    settings: KMeansSettings,
+def kmeans_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Generator) -> Members:
+    """The "kmeans" family."""
+    return _run(workspace, counts, rng, KMeansSettings())[:2]
+
+
+def _run(
+    workspace: Workspace, counts: np.ndarray, rng: np.random.Generator, settings: KMeansSettings
 ) -> tuple[Array, CentreLabeller, np.ndarray]:
-    """Return the (members, n) labels of checked data, their labeller, and who converged."""
-    points, frame = framed(backend, X)
-    runs = kmeans(backend, points, counts, rng, settings=settings)
-    return runs.labels, CentreLabeller(frame, to_host(runs.centres), counts), runs.converged
+    """Return the (members, n) labels, their labeller, and who converged."""
+    runs = kmeans(workspace.backend, workspace.points, counts, rng, settings=settings)
+    labeller = CentreLabeller(workspace.frame, to_host(runs.centres), counts)
+    return runs.labels, labeller, runs.converged
