@@ -1,0 +1,5 @@
+"""The `coassoc` command."""
+
+from coassoc.cli.program import main
+
+__all__ = ["main"]

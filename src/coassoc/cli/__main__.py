@@ -1,0 +1,5 @@
+import sys
+
+from coassoc.cli import main
+
+sys.exit(main())

@@ -1,0 +1,13 @@
+"""The estimators that the commands offer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from coassoc import CESBNMI, PCPA
+
+ESTIMATORS: dict[str, Any] = {"pcpa": PCPA, "cesbnmi": CESBNMI}
+"""The choices of `cluster --method`; `doctor` checks each of them."""
+
+DEFAULT_ESTIMATOR = "pcpa"
+"""What `demo` and a plain `cluster` run."""

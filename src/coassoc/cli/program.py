@@ -1,0 +1,51 @@
+"""Running a command, and turning its failures and warnings into single lines."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Sequence
+
+from coassoc.backends import GpuUnavailableError
+from coassoc.cli.arguments import build_parser
+from coassoc.cli.messages import say
+
+_EXPLAINED = (GpuUnavailableError, ImportError, MemoryError, OSError, TypeError, ValueError)
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit status."""
+    arguments = build_parser().parse_args(argv)
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+        try:
+            return arguments.run(arguments) or 0
+        except KeyboardInterrupt:
+            say("interrupted")
+            return _INTERRUPTED
+        except Exception as error:
+            if os.environ.get("COASSOC_TRACEBACK"):
+                raise
+            if _was_interrupted(error):
+                say("interrupted")
+                return _INTERRUPTED
+            say(f"error: {_describe(error)}")
+            return 1
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Numba and DuckDB report Ctrl-C as an error of their own, caused by the interrupt."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt)
+        or _was_interrupted(error.__cause__ or error.__context__)
+    )
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, _EXPLAINED) and str(error):
+        return str(error)
+    return f"{type(error).__name__}: {error} (set COASSOC_TRACEBACK=1 to see where)"
