@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from coassoc.consensus import linkage
+from coassoc.consensus import centroids, cuts, linkage, refined
 from coassoc.consensus.pcpa import pcpa
 from coassoc.consensus.problem import Cut, Problem
 from coassoc.validation import check_choice
@@ -26,6 +26,20 @@ METHODS: dict[str, Callable[..., Cut]] = {
     "cesbnmi": cesbnmi,
     "eac": linkage.eac,
     "lwea": linkage.lwea,
+    "weac": refined.weac,
+    "wct": refined.wct,
+    "srs": refined.srs,
+    "ecpcs": refined.ecpcs,
+    "cspa": cuts.cspa,
+    "hgpa": cuts.hgpa,
+    "mcla": cuts.mcla,
+    "womc": cuts.womc,
+    "hbgf": cuts.hbgf,
+    "lwgp": cuts.lwgp,
+    "kcc": centroids.kcc,
+    "sec": centroids.sec,
+    "kmeans": centroids.kmeans,
+    "fcm": centroids.fcm,
 }
 """Each takes a `Problem`, and its own options by keyword."""
 

@@ -1,0 +1,165 @@
+"""Consensus by centroids, with the base clusters as features."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from coassoc.backends import require_memory, row_blocks
+from coassoc.backends.base import Array, Codes
+from coassoc.consensus.problem import Cut, Problem
+from coassoc.hypergraph import Hypergraph
+from coassoc.numerics.fuzzy import fuzzy_cmeans
+from coassoc.numerics.kmeans import best_kmeans
+from coassoc.validation import check_choice, check_count, check_positive
+
+UTILITIES = ("entropy", "category", "cosine")
+
+_MAX_ITER, _TOLERANCE = 40, 1e-5  # as in KCC's source
+_UNSEEN = 2.0**-52  # the share of a label that a centroid lacks, under the logarithm
+_FUZZINESS = 1 + 0.5 ** np.arange(11)
+
+
+def kcc(problem: Problem, *, utility: str = "entropy", n_init: int = 10) -> Cut:
+    """k-means-based consensus clustering (Wu et al. 2015), with its U_H, U_c or U_cos.
+
+    A centroid is one label distribution for each partition. A row is compared with it on the
+    partitions that label the row.
+    """
+    check_choice(utility, "utility", UTILITIES)
+    graph, k, n_init = problem.graph, problem.n_clusters, check_count(n_init, "n_init")
+    if k == graph.n_rows:
+        return Cut(graph.backend.xp.arange(k))
+    needed = 80 * graph.n_rows * n_init + 48 * graph.n_clusters * k
+    require_memory(graph.backend, needed, "KCC", "Lower n_init or n_clusters.")
+    runs = (_lloyd(graph, labels, k, utility) for labels in _seed(graph, k, n_init, problem.rng))
+    return Cut(min(runs, key=lambda run: run[0])[1])
+
+
+def sec(problem: Problem, *, n_init: int = 10) -> Cut:
+    """Spectral ensemble clustering (Liu et al. 2015): CSPA's normalised cut, by k-means."""
+    graph, n_init = problem.graph, check_count(n_init, "n_init")
+    degrees = graph.backend.sparse_product(graph.rows, graph.cluster_sizes[:, None])[:, 0]
+    return _kmeans_cut(problem, degrees.min() / degrees, degrees * graph.counts, n_init)
+
+
+def kmeans(problem: Problem, *, n_init: int = 10) -> Cut:
+    """k-means on the rows of H. Abstentions are missing values, which makes it KCC's U_c."""
+    if problem.whole.has_abstentions:
+        return kcc(problem, utility="category", n_init=n_init)
+    return _kmeans_cut(problem, None, problem.graph.counts, check_count(n_init, "n_init"))
+
+
+def fcm(problem: Problem, *, fuzziness: float | None = None) -> Cut:
+    """Fuzzy c-means on the rows of H, started from `kmeans`.
+
+    One-hot rows are nearly equidistant, and the customary fuzziness of 2 often collapses on them.
+    The default is the first of 2, 1.5, 1.25, ... that does not, down to k-means, the limit at 1.
+    """
+    if fuzziness is not None and check_positive(fuzziness, "fuzziness") <= 1:
+        raise ValueError(f"fuzziness={fuzziness} is out of range. It must be above 1.")
+    graph, xp = problem.graph, problem.graph.backend.xp
+    if problem.n_clusters == graph.n_rows:
+        return Cut(xp.arange(graph.n_rows))
+    needed = 56 * (graph.n_rows + graph.n_clusters) * problem.n_clusters
+    require_memory(graph.backend, needed, "Fuzzy c-means", "Use method='kmeans'.")
+    crisp = kmeans(problem)
+    start = (crisp.labels[:, None] == xp.unique(crisp.labels)).astype(np.float64)
+    measure = _distances_where_labelled if problem.whole.has_abstentions else _distances
+    for exponent in _FUZZINESS.tolist() if fuzziness is None else [fuzziness]:
+        memberships = fuzzy_cmeans(xp, partial(measure, graph), graph.counts, start, exponent)
+        if memberships is not None:
+            return Cut(memberships.argmax(axis=1))
+    if fuzziness is not None:
+        raise ValueError(
+            f"Fuzzy c-means collapses at fuzziness={fuzziness}: some cluster holds no point by a "
+            "majority. Use a value nearer 1, or None to have one chosen."
+        )
+    return crisp
+
+
+def _kmeans_cut(problem: Problem, scales: Array | None, weights: Array, n_init: int) -> Cut:
+    graph, k = problem.graph, problem.n_clusters
+    if k == graph.n_rows:
+        return Cut(graph.backend.xp.arange(k))
+    points = graph.scaled_rows(scales)
+    return Cut(best_kmeans(graph.backend, points, k, problem.rng, weights, n_init)[0])
+
+
+def _distances(graph: Hypergraph, masses: Array) -> Array:
+    backend = graph.backend
+    means = backend.sparse_product(graph.columns, masses) / masses.sum(axis=0)
+    return backend.sparse_product(graph.rows, 1 - 2 * means) + (means * means).sum(axis=0)
+
+
+def _distances_where_labelled(graph: Hypergraph, masses: Array) -> Array:
+    inside = graph.backend.sparse_product(graph.columns, masses)
+    return graph.backend.sparse_product(graph.rows, _label_costs(graph, inside, "category"))
+
+
+def _label_costs(graph: Hypergraph, inside: Array, utility: str) -> Array:
+    """Return what each label adds to the distance from each centroid, given its mass in each."""
+    xp = graph.backend.xp
+
+    def by_partition(values: Array) -> Array:
+        return graph.partition_sums(values)[graph.owners]
+
+    # A centroid that a partition has never seen takes that partition's overall distribution.
+    inside = xp.where(by_partition(inside) > 0, inside, graph.cluster_sizes[:, None])
+    shares = inside / by_partition(inside)
+    if utility == "entropy":
+        return -xp.log2(shares + _UNSEEN)
+    squares = by_partition(shares * shares)
+    return 1 - 2 * shares + squares if utility == "category" else 1 - shares / xp.sqrt(squares)
+
+
+def _seed(graph: Hypergraph, k: int, n_runs: int, rng: np.random.Generator) -> Array:
+    """Label the rows by k-means++ seeds for each run: int32 (runs, rows), no cluster empty.
+
+    The gap between two rows is the share of the partitions labelling both that part them.
+    """
+    backend, xp = graph.backend, graph.backend.xp
+    runs, clusters = xp.arange(n_runs), xp.arange(graph.n_clusters)[:, None]
+    gaps, labels = xp.full((n_runs, graph.n_rows), 2.0), xp.zeros((n_runs, graph.n_rows), np.int32)
+    count: Callable[[Array], Array] = partial(backend.sparse_product, graph.rows)
+    for cluster, draws in enumerate(backend.asarray(rng.random((k, n_runs, 1)))):
+        running = (gaps * graph.counts).cumsum(axis=1)
+        seeds = (running > draws * running[:, -1:]).argmax(axis=1)
+        theirs = graph.codes.table[:, seeds][graph.owners]
+        shared = xp.maximum(count(theirs >= 0), 1) if graph.has_abstentions else graph.n_partitions
+        # Above zero, so that a row which only abstentions tell from a seed can still be drawn.
+        gap = xp.maximum(1 - count(theirs == clusters) / shared, 1e-9).T
+        gap[runs, seeds] = 0
+        labels = xp.where(gap < gaps, np.int32(cluster), labels)
+        gaps = xp.minimum(gap, gaps)
+    return labels
+
+
+def _lloyd(graph: Hypergraph, labels: Array, k: int, utility: str) -> tuple[float, Array]:
+    """Return the summed distance and the labels that Lloyd's algorithm ends with."""
+    backend, xp, previous = graph.backend, graph.backend.xp, np.inf
+    inside = graph.count_by(labels, k)
+    for rounds_left in reversed(range(_MAX_ITER + 1)):
+        costs = _label_costs(graph, inside, utility)
+        total = float((costs * inside).sum())
+        if previous - total <= _TOLERANCE * abs(total) or rounds_left == 0:
+            break
+        nearest = xp.concatenate(
+            [
+                backend.sparse_product(graph.rows.take(rows), costs).argmin(axis=1)
+                for rows in row_blocks(graph.n_rows, k)
+            ]
+        ).astype(np.int32)
+        # The rows of a cluster that would be left empty stay.
+        while (emptied := xp.bincount(nearest, minlength=k) == 0).any():
+            nearest = xp.where(emptied[labels], labels, nearest)
+        moved = xp.flatnonzero(nearest != labels)
+        if len(moved) == 0:
+            break
+        codes = graph.codes._replace(table=xp.take(graph.codes.table, moved, axis=1))
+        ends = Codes(xp.stack([nearest[moved], labels[moved] + np.int32(k)]), np.arange(3) * k)
+        flows = backend.contingency(codes, ends, graph.counts[moved])
+        inside, labels, previous = inside + flows[:, :k] - flows[:, k:], nearest, total
+    return total, labels

@@ -1,0 +1,115 @@
+"""Similarities between base clusters, as dense K x K matrices."""
+
+from __future__ import annotations
+
+from types import ModuleType
+
+import numpy as np
+
+from coassoc.backends import require_memory
+from coassoc.backends.base import Array
+from coassoc.hypergraph import Hypergraph
+
+_NEGLIGIBLE = 1e-12  # products of three such entries are still normal float32 numbers
+
+
+def require_matrices(graph: Hypergraph, count: int) -> None:
+    """Refuse a method that holds `count` float64 K x K matrices, if they cannot fit."""
+    purpose = f"Comparing {graph.n_clusters:,} base clusters with each other"
+    advice = "Use method='hbgf' or 'lwgp' with fewer partitions, or smaller ones."
+    require_memory(graph.backend, 8 * count * graph.n_clusters**2, purpose, advice)
+
+
+def weighted_gram(graph: Hypergraph, weights: Array) -> Array:
+    """Return Hᵀ·diag(weights)·H over the distinct rows, counted in fixed point."""
+    unit = 2.0**62 / (float(weights.sum()) or 1.0)
+    whole_numbers = graph.backend.xp.rint(weights * unit).astype(np.int64)
+    return graph.backend.contingency(graph.codes, graph.codes, whole_numbers) / unit
+
+
+def jaccard(gram: Array) -> Array:
+    sizes = gram.diagonal().astype(np.float64)
+    unions = sizes[:, None] + sizes
+    unions -= gram
+    return gram / unions
+
+
+def connected_triples(graph: Hypergraph, decay: float) -> Array:
+    """Liken two clusters of one partition by their shared neighbours: Σ_c min(J_ac, J_bc).
+
+    Only neighbours that both clusters overlap are visited.
+    """
+    require_matrices(graph, 6)
+    xp, size = graph.backend.xp, graph.n_clusters
+    overlaps = _without_loops(xp, jaccard(graph.crossing.table))
+    via, ends = xp.nonzero(overlaps)
+    strengths = xp.rint(overlaps[via, ends] * 2.0**40).astype(np.int64)
+    # Entries that join one neighbour to clusters of one partition lie side by side.
+    runs = via * graph.n_partitions + graph.owners[ends]
+    left_in_run = xp.searchsorted(runs, runs, side="right") - xp.arange(len(runs))
+    totals, firsts, gap = xp.zeros(size * size, np.int64), xp.arange(len(runs)), 1
+    while len(firsts := firsts[left_in_run[firsts] > gap]):
+        seconds, gap = firsts + gap, gap + 1
+        shared = xp.minimum(strengths[firsts], strengths[seconds])
+        xp.add.at(totals, ends[firsts] * size + ends[seconds], shared)
+    upper = totals.reshape(size, size) * (decay / max(1, int(totals.max())))
+    return _with_unit_diagonal(xp, upper + upper.T)
+
+
+def simrank(graph: Hypergraph, decay: float, n_iter: int) -> Array:
+    """Return the cluster similarities C from which SimRank's last step makes those of the points.
+
+    Points have S = decay·RHCHᵀR + diag(δ), where R divides by a point's votes and δ restores the
+    unit diagonal, so HᵀSH needs only K x K products. Each C depends on the C two steps before it.
+    """
+    require_matrices(graph, 7)
+    backend, xp, sizes = graph.backend, graph.backend.xp, graph.cluster_sizes
+
+    def from_points(summed: Array) -> Array:
+        return _with_unit_diagonal(xp, summed * (decay / sizes)[:, None] / sizes)
+
+    steps = n_iter - 2
+    clusters = from_points(graph.crossing.table) if steps % 2 else xp.eye(graph.n_clusters)
+    links = weighted_gram(graph, graph.counts / graph.votes).astype(np.float32)
+    for _ in range(steps // 2):
+        itself = decay * backend.pair_sums(graph.codes, clusters) / graph.votes**2
+        summed = weighted_gram(graph, graph.counts * (1 - itself))
+        summed += decay * (links @ clusters.astype(np.float32) @ links)
+        clusters = backend.asarray(from_points(summed))
+    return clusters
+
+
+def trajectory_cosines(graph: Hypergraph, n_steps: int) -> Array:
+    """Liken clusters by the cosine of their random walks [P, P², ...] on the Jaccard graph.
+
+    The sum S(t) of PⁱPⁱᵀ up to t doubles as S(t) + PᵗS(t)Pᵗᵀ, so the cost is O(K³ log t).
+    """
+    require_matrices(graph, 6)
+    xp = graph.backend.xp
+
+    def tidy(matrix: Array) -> Array:
+        matrix *= matrix > _NEGLIGIBLE
+        return matrix
+
+    walk = _without_loops(xp, jaccard(graph.crossing.table))
+    walk = (walk / xp.maximum(walk.sum(axis=1, keepdims=True), _NEGLIGIBLE)).astype(np.float32)
+    power, products, digits = walk, walk @ walk.T, f"{n_steps:b}"[1:]
+    for place, digit in enumerate(digits):
+        products = tidy(products + power @ products @ power.T)
+        if "1" in digits[place:] or place < len(digits) - 1:
+            power = tidy(power @ power)
+        if digit == "1":
+            power = tidy(power @ walk)
+            products += power @ power.T
+    norms = xp.sqrt(xp.maximum(products.diagonal().astype(np.float64), _NEGLIGIBLE))
+    return _with_unit_diagonal(xp, (products + products.T) / (2 * norms[:, None]) / norms)
+
+
+def _without_loops(xp: ModuleType, matrix: Array) -> Array:
+    xp.fill_diagonal(matrix, 0)
+    return matrix
+
+
+def _with_unit_diagonal(xp: ModuleType, matrix: Array) -> Array:
+    xp.fill_diagonal(matrix, 1)
+    return matrix

@@ -1,0 +1,162 @@
+"""Consensus by cutting a graph of points, of base clusters, or of both."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from coassoc.backends import row_blocks, to_host
+from coassoc.backends.base import Array, Codes
+from coassoc.consensus import balanced as classic
+from coassoc.consensus.cluster_graphs import jaccard, require_matrices, weighted_gram
+from coassoc.consensus.linkage import eac
+from coassoc.consensus.problem import Cut, Problem
+from coassoc.hypergraph import Hypergraph
+from coassoc.numerics.kmeans import best_kmeans
+from coassoc.numerics.transfer_cut import TransferCut, spectral_embedding, transfer_cut
+from coassoc.numerics.tree import Merges
+from coassoc.scores.weights import cluster_weights, row_weights
+
+_LIGHTEST = 1e-30  # of the heaviest cluster; keeps every edge in float32
+_FIXED_POINT_RANGE = 2.0**38  # leaves the lightest row 24 bits of `weighted_gram`'s 62
+_NEARLY_APART = 1 - 1e-4  # an eigenvalue from which the graph may be disconnected
+_RESTARTS = 3  # as in the transfer cut's source
+
+
+def cspa(problem: Problem, *, balanced: bool = False) -> Cut:
+    """Cut the co-association graph (Strehl and Ghosh 2002).
+
+    Its normalised form is that of the bipartite graph H·diag(cluster sizes), squared.
+    """
+    if _check_switch(balanced):
+        return Cut(classic.cut_coassociation(problem))
+    return _cut_rows(problem, problem.graph.cluster_sizes, whiten=True)
+
+
+def hgpa(problem: Problem) -> Cut:
+    """Cut as few base clusters as a balanced split allows (Strehl and Ghosh 2002)."""
+    return Cut(classic.cut_hyperedges(problem))
+
+
+def hbgf(problem: Problem, *, balanced: bool = False) -> Cut:
+    """Cut the bipartite graph of points and base clusters (Fern and Brodley 2004)."""
+    return Cut(classic.cut_bipartite(problem)) if _check_switch(balanced) else _cut_rows(problem)
+
+
+def lwgp(problem: Problem, *, theta: float = 0.4) -> Cut:
+    """Locally weighted graph partitioning (Huang, Wang and Lai 2018): cut H·diag(ECI)."""
+    return _cut_rows(problem, cluster_weights(problem.graph, theta))
+
+
+def mcla(problem: Problem, *, balanced: bool = False) -> Cut:
+    """Group the base clusters by Jaccard, and let the groups vote (Strehl and Ghosh 2002)."""
+    require_matrices(problem.graph, 4)
+    return _cut_by_jaccard(problem, problem.graph.crossing.table, _check_switch(balanced))
+
+
+def womc(problem: Problem, *, balanced: bool = False) -> Cut:
+    """MCLA in which points that are hard to cluster weigh more (Ren et al. 2013)."""
+    graph = problem.graph
+    require_matrices(graph, 5)
+    gram = weighted_gram(graph, row_weights(graph) * graph.counts)
+    return _cut_by_jaccard(problem, gram, _check_switch(balanced))
+
+
+def cut_clusters(problem: Problem, affinity: Array) -> Cut:
+    """Group the base clusters by a normalised cut of `affinity`, and let the groups vote."""
+    backend, k = problem.graph.backend, min(problem.n_clusters, len(affinity))
+    embedding, values = spectral_embedding(backend, affinity, k, problem.rng)
+    return _free_cut(problem, values) or _vote(
+        problem.graph, best_kmeans(backend, embedding, k, problem.rng)[0]
+    )
+
+
+def embed_rows(
+    graph: Hypergraph,
+    n_components: int,
+    rng: np.random.Generator,
+    weights: Array | None = None,
+    whiten: bool = False,
+) -> TransferCut:
+    """Return the transfer cut of H·diag(weights)."""
+    xp = graph.backend.xp
+    if weights is None:
+        edges, weights = graph.rows, xp.ones(graph.n_clusters)
+    else:
+        weights = xp.maximum(weights / weights.max(), _LIGHTEST).astype(np.float32)
+        edges = graph.scaled_rows(None, weights)
+
+    def gram(scales: Array) -> Array:
+        counted = weighted_gram(graph, scales)
+        counted *= weights
+        counted *= weights[:, None]
+        return counted
+
+    is_countable = graph.n_points < _FIXED_POINT_RANGE * float(weights.min())
+    options = {"gram": gram if is_countable else None, "whiten": whiten}
+    return transfer_cut(graph.backend, edges, graph.counts, n_components, rng, **options)
+
+
+def _cut_rows(problem: Problem, weights: Array | None = None, whiten: bool = False) -> Cut:
+    graph, k, rng = problem.graph, problem.n_clusters, problem.rng
+    if k == graph.n_rows:
+        return Cut(graph.backend.xp.arange(k))
+    embedding, _, values = embed_rows(graph, k, rng, weights, whiten)
+    return _free_cut(problem, values) or Cut(
+        best_kmeans(graph.backend, embedding, k, rng, graph.counts, _RESTARTS)[0]
+    )
+
+
+def _cut_by_jaccard(problem: Problem, gram: Array, balanced: bool) -> Cut:
+    if balanced:
+        return _vote(problem.graph, classic.cut_dense(problem, jaccard(gram), gram.diagonal()))
+    return cut_clusters(problem, jaccard(gram))
+
+
+def _vote(graph: Hypergraph, groups: Array) -> Cut:
+    """Give each row to the group of which the largest share of clusters holds it."""
+    backend, xp = graph.backend, graph.backend.xp
+    members = (groups[:, None] == xp.arange(int(groups.max()) + 1)).astype(np.float64)
+    sizes = xp.maximum(members.sum(axis=0), 1)
+    winners = [
+        (backend.sparse_product(graph.rows.take(rows), members) / sizes).argmax(axis=1)
+        for rows in row_blocks(graph.n_rows, len(sizes))
+    ]
+    return Cut(xp.concatenate(winners))
+
+
+def _free_cut(problem: Problem, values: np.ndarray) -> Cut | None:
+    """Return the cut that severs no edge, if the graph has at least `n_clusters` pieces.
+
+    Eigenvectors cannot choose among such cuts, so pieces are joined as the linkages join them.
+    """
+    graph, backend, xp = problem.graph, problem.graph.backend, problem.graph.backend.xp
+    if problem.n_clusters == 1:
+        return Cut(xp.zeros(graph.n_rows, np.int32))
+    if values[-1] < _NEARLY_APART:
+        return None
+    pieces = backend.asarray(_pieces(graph))
+    sizes = xp.bincount(pieces, weights=graph.counts).astype(np.int64)
+    if len(sizes) <= problem.n_clusters:
+        return Cut(pieces) if len(sizes) == problem.n_clusters else None
+    apart = Codes(xp.arange(len(sizes), dtype=np.int32)[None], np.array([0, len(sizes)]))
+    places = xp.where(problem.places >= 0, pieces[problem.places], -1)
+    joined = eac(problem._replace(graph=Hypergraph(backend, apart, sizes), places=places))
+    return Cut(backend.asarray(joined.labels)[pieces])
+
+
+def _pieces(graph: Hypergraph) -> np.ndarray:
+    """Number the connected pieces of the rows, by tying each row's clusters to one of them."""
+    table = graph.codes.table
+    anchors = table.max(axis=0).astype(np.int64)
+    ties = [
+        to_host(graph.backend.xp.unique((anchors * graph.n_clusters + codes)[codes >= 0]))
+        for codes in table
+    ]
+    first, second = np.divmod(np.concatenate(ties), graph.n_clusters)
+    return Merges.at_level(first, second, 1).pieces(graph.n_clusters)[to_host(anchors)]
+
+
+def _check_switch(balanced: object) -> bool:
+    if not isinstance(balanced, bool | np.bool_):
+        raise TypeError(f"balanced must be True or False, not {balanced!r}.")
+    return bool(balanced)

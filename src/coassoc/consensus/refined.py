@@ -1,0 +1,75 @@
+"""Consensus by linking a refined co-association H·B·Hᵀ, where B relates the base clusters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coassoc.backends.base import Array, Side
+from coassoc.coassociation import row_similarity
+from coassoc.consensus.cluster_graphs import connected_triples, simrank, trajectory_cosines
+from coassoc.consensus.cuts import cut_clusters
+from coassoc.consensus.linkage import LINKAGES, link
+from coassoc.consensus.problem import Cut, Problem
+from coassoc.hypergraph import Hypergraph
+from coassoc.numerics.similarity import Similarity
+from coassoc.scores.weights import agreement
+from coassoc.validation import check_choice, check_count, check_positive
+
+ECPCS_ROUTES = ("hc", "mc")
+
+
+def weac(problem: Problem, *, beta: float = 2.0, linkage: str = "average") -> Cut:
+    """Weighted evidence accumulation (Huang, Lai and Wang 2015): trust partitions that agree."""
+    check_positive(beta, "beta")
+    graph, xp = problem.graph, problem.graph.backend.xp
+    crowd = (agreement(graph, "max") * (1 - xp.eye(graph.n_partitions))).sum(axis=1)
+    roots = (crowd / crowd.max())[graph.owners] ** (beta / 2) if crowd.max() > 0 else None
+    return link(problem, row_similarity(graph, cluster_weights=roots), linkage)
+
+
+def wct(problem: Problem, *, decay: float = 0.8, linkage: str = "average") -> Cut:
+    """Weighted connected triples (Iam-On et al. 2008): sister clusters count as partly one."""
+    check_choice(linkage, "linkage", LINKAGES)
+    graph, decay = problem.graph, check_positive(decay, "decay", maximum=1)
+    return link(problem, within_partitions(graph, connected_triples(graph, decay)), linkage)
+
+
+def srs(problem: Problem, *, decay: float = 0.8, n_iter: int = 5, linkage: str = "average") -> Cut:
+    """SimRank between points and clusters (Iam-On et al. 2008); the start counts as an iteration."""
+    check_choice(linkage, "linkage", LINKAGES)
+    decay, n_iter = check_positive(decay, "decay", maximum=1), check_count(n_iter, "n_iter", 2)
+    return link(problem, simrank_similarity(problem.graph, decay, n_iter), linkage)
+
+
+def ecpcs(problem: Problem, *, consensus: str = "hc", n_steps: int = 20) -> Cut:
+    """Propagate cluster similarities (Huang et al. 2021), then link the points or cut clusters."""
+    check_choice(consensus, "consensus", ECPCS_ROUTES)
+    cosines = trajectory_cosines(problem.graph, check_count(n_steps, "n_steps"))
+    if consensus == "mc":
+        return cut_clusters(problem, cosines)
+    return link(problem, within_partitions(problem.graph, cosines))
+
+
+def within_partitions(graph: Hypergraph, relations: Array) -> Similarity:
+    """Return the mean over partitions of the relation between two rows' clusters."""
+    blocks = relations * (graph.owners[:, None] == graph.owners)
+    blocks /= graph.n_partitions
+    return _Related(graph.backend, graph.rows, relations=blocks)
+
+
+def simrank_similarity(graph: Hypergraph, decay: float, n_iter: int) -> Similarity:
+    relations = decay * simrank(graph, decay, n_iter)
+    return _Related(graph.backend, graph.scaled_rows(1 / graph.votes), relations=relations)
+
+
+@dataclass(frozen=True)
+class _Related(Similarity):
+    """rowᵢ·relations·rowⱼ. A query is multiplied while still sparse, at O(MK) and not O(K²)."""
+
+    relations: Array = None
+
+    def queries(self, side: Side) -> Side:
+        products = self.backend.sparse_product(side.vectors, self.relations)
+        return side._replace(vectors=products.astype(np.float32))

@@ -1,0 +1,85 @@
+"""The leading eigenvectors of a symmetric matrix whose eigenvalues lie in [-1, 1]."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import ModuleType
+
+import numpy as np
+
+from coassoc.backends import require_memory, to_host
+from coassoc.backends.base import Array, Backend
+
+_RESIDUAL = 1e-5
+_TIE = 1e-9
+_SPARE = 6  # vectors beyond those wanted, which widen the gap that sets the rate of convergence
+_FEWEST_STEPS = 6
+
+
+def leading_eigenpairs(
+    backend: Backend,
+    size: int,
+    count: int,
+    rng: np.random.Generator,
+    multiply: Callable[[Array], Array],
+    build: Callable[[], Array],
+) -> tuple[np.ndarray, Array]:
+    """Return the `count` largest eigenvalues, largest first, and their vectors as columns.
+
+    Block Lanczos runs on `multiply` for as long as that is cheaper than decomposing the whole
+    matrix, which `build` returns. Unlike a single-vector solver, it finds every copy of a repeated
+    eigenvalue, which agreeing partitions and disconnected graphs produce. All is in float64.
+    """
+    count = min(count, size)
+    start = backend.asarray(rng.standard_normal((size, count + _SPARE)))
+    steps = size // (2 * start.shape[1])
+    if steps >= _FEWEST_STEPS:
+        _require_vectors(backend, size, 24 * start.shape[1])
+        if found := _block_lanczos(backend.xp, multiply, start, count, steps):
+            return found
+    _require_vectors(backend, size, 5 * size)
+    return _from_whole_matrix(backend.xp, build(), start, count)
+
+
+def _require_vectors(backend: Backend, size: int, count: int) -> None:
+    purpose = f"The eigenproblem of a graph with {size:,} vertices"
+    require_memory(backend, 8 * size * count, purpose, "Use fewer partitions or clusters.")
+
+
+def _block_lanczos(
+    xp: ModuleType, multiply: Callable[[Array], Array], start: Array, count: int, steps: int
+) -> tuple[np.ndarray, Array] | None:
+    """Grow a basis by the residuals of its best vectors, and restart from the best when full."""
+    width = start.shape[1]
+    basis = xp.linalg.qr(start)[0]
+    images = multiply(basis)
+    for _ in range(steps):
+        values, turns = xp.linalg.eigh(basis.T @ images)
+        values, turns = values[::-1], xp.ascontiguousarray(turns[:, ::-1])
+        vectors = basis @ turns[:, :width]
+        block = images @ turns[:, :width] - vectors * values[:width]
+        if float(xp.square(block[:, :count]).sum(axis=0).max()) < _RESIDUAL**2:
+            return to_host(values[:count]), vectors[:, :count]
+        if basis.shape[1] >= 5 * width:
+            basis, images = basis @ turns[:, : 2 * width], images @ turns[:, : 2 * width]
+        # Twice, because the residual of a vector that has converged is only rounding.
+        for _ in range(2):
+            block = xp.linalg.qr(block - basis @ (basis.T @ block))[0]
+        basis = xp.concatenate([basis, block], axis=1)
+        images = xp.concatenate([images, multiply(block)], axis=1)
+    return None
+
+
+def _from_whole_matrix(
+    xp: ModuleType, matrix: Array, start: Array, count: int
+) -> tuple[np.ndarray, Array]:
+    values, vectors = xp.linalg.eigh(matrix)
+    values, vectors = to_host(values)[::-1], vectors[:, ::-1]
+    tied = np.flatnonzero(np.abs(values - values[count - 1]) < _TIE)
+    first, stop = int(tied[0]), int(tied[-1]) + 1
+    leading = vectors[:, :count].copy()
+    if stop > count:
+        # Let the seed, and not the solver, choose among equally good vectors.
+        space = xp.ascontiguousarray(vectors[:, first:stop])
+        leading[:, first:] = space @ xp.linalg.qr(space.T @ start[:, first:count])[0]
+    return values[:count], leading
