@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from coassoc.backends import export, get_backend, is_on_device, require_memory, row_blocks
+from coassoc.backends import export, get_backend, is_on_device, require_memory, row_blocks, to_host
 from coassoc.backends.base import Array, Measure, SparseRows
 from coassoc.hypergraph import Hypergraph
 from coassoc.numerics.similarity import Similarity
-from coassoc.validation import check_choice
+from coassoc.validation import check_choice, check_count
 
 MATRICES = ("mean", "eac", "eeac", "itou", "monti")
 _RADIX = 4096  # two counts below it pack exactly into one float32
@@ -90,7 +90,13 @@ class CoAssociation:
         self._cluster_weights = self._checked(cluster_weights, "cluster_weights", graph.n_clusters)
         is_weighted = point_weights is not None or cluster_weights is not None
         weights = self._cluster_weights if is_weighted else None
-        self._similarity = row_similarity(graph, matrix, None, weights)
+        self._matrix, self._similarity = matrix, row_similarity(graph, matrix, None, weights)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle to the host, as an ensemble does."""
+        weights = (self._point_weights, self._cluster_weights)
+        kept = (to_host(values) if self._matrix == "mean" else None for values in weights)
+        return CoAssociation, (self._graph, to_host(self._row_of_point), False, *kept, self._matrix)
 
     def __matmul__(self, other: Any) -> Array:
         """Multiply a vector or a matrix: in O(nM) a column, or O(n²M) for a ratio."""
@@ -122,7 +128,7 @@ class CoAssociation:
 
     def tiles(self, size: int = 2048) -> Iterator[tuple[slice, slice, Array]]:
         """Yield (rows, columns, entries) for tiles that cover the whole matrix."""
-        n = self.shape[0]
+        n, size = self.shape[0], check_count(size, "size")
         spans = [slice(start, min(start + size, n)) for start in range(0, n, size)]
         for rows in spans:
             for columns in spans:
@@ -165,7 +171,10 @@ class CoAssociation:
         if isinstance(index, slice):
             return backend.xp.arange(*index.indices(n))
         # On the host, where an index out of range is an error and does not wrap.
-        return backend.asarray(np.atleast_1d(np.arange(n)[get_backend("cpu").asarray(index)]))
+        index = to_host(index)
+        if index.ndim > 1:
+            raise ValueError(f"A tile's rows and columns must be 1-D, not of shape {index.shape}.")
+        return backend.asarray(np.atleast_1d(np.arange(n)[index if index.size else []]))
 
     def _checked(self, weights: Any, name: str, count: int) -> Array:
         backend = self._graph.backend

@@ -85,7 +85,12 @@ def _contingency(truth: Any, labels: Any, name: BackendName) -> scipy.sparse.coo
 
 
 def _numbered(backend: Backend, labels: Any) -> tuple[Array, int]:
-    labels = backend.asarray(labels) if is_on_device(labels) else np.asarray(labels)
+    if is_on_device(labels):
+        labels = backend.asarray(labels)
+    else:
+        array = np.asarray(labels)
+        # Beside a string, NumPy would turn NaN into text.
+        labels = np.array(labels, object) if array.dtype.kind in "SU" else array
     if labels.ndim != 1 or len(labels) == 0:
         raise ValueError(f"A labeling must be 1-D and not empty, not of shape {labels.shape}.")
     if any(map(is_missing, set(labels))) if labels.dtype.kind == "O" else (labels != labels).any():

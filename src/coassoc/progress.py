@@ -33,5 +33,6 @@ def progress_bar(description: str, total: int, unit: str) -> Iterator[tqdm | _Hi
     if _verbose.get():
         with tqdm(desc=description, total=total, unit=unit) as bar:
             yield bar
+            bar.update(total - bar.n)  # work may finish early
     else:
         yield _Hidden()

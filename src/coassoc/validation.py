@@ -35,6 +35,8 @@ def check_data(X: Any, estimator: BaseEstimator | None = None, reset: bool = Tru
     An estimator records the features if `reset` is set, and otherwise has them checked.
     """
     if not is_on_device(X):
+        if np.ma.is_masked(X):
+            raise ValueError("X has masked values. Impute or drop them first.")
         X = X.get() if _is_device_sparse(X) else X
         if estimator is None:
             return check_array(X, accept_sparse="csr", input_name="X")
@@ -91,4 +93,8 @@ def make_rng(seed: Seed) -> np.random.Generator:
         return seed
     if isinstance(seed, numbers.Integral):
         return np.random.default_rng(check_count(seed, "random_state", minimum=0))
+    if not (seed is None or isinstance(seed, np.random.RandomState)):
+        raise TypeError(
+            f"random_state must be a whole number, Generator, RandomState or None, not {seed!r}."
+        )
     return np.random.default_rng(check_random_state(seed).randint(2**31 - 1, size=4))

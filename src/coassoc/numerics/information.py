@@ -34,5 +34,6 @@ def normalised_information(
         "min": lambda: xp.minimum(a, b),
         "max": lambda: xp.maximum(a, b),
     }[average]()
-    ratio = xp.clip((a + b - both) / xp.where(mean > 0, mean, xp.inf), 0, 1)
+    shared = a + b - both
+    ratio = xp.clip(shared / xp.where((mean > 0) & (shared > _ROUNDING), mean, xp.inf), 0, 1)
     return xp.where((a + b == 0) & (total > 0), 1.0, ratio)

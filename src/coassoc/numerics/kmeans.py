@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,12 +10,13 @@ import numpy as np
 
 from coassoc.backends import require_memory, to_host
 from coassoc.backends.base import LANES, LEFT_OUT, Array, Backend, Points, Tally, owners_of
-from coassoc.numerics.points import dense_rows
-from coassoc.numerics.seeding import choose_seeds, farthest_rows, sketch_matrix
+from coassoc.numerics.points import column_reach, dense_rows, masked
+from coassoc.numerics.seeding import SEEDING_BYTES, choose_seeds, farthest_rows, sketch_matrix
 from coassoc.progress import progress_bar
 
 _LIGHTEST = 2.0**-24  # of the heaviest row; keeps every row visible in the fixed-point sums
 _MAX_BATCH = 4096
+_DROWNED = 256  # unused features this much larger, squared, take a third of float32's digits
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ def kmeans(
     weights = xp.maximum(weights / weights.max(), _LIGHTEST).astype(np.float32)
     sketch = backend.asarray(sketch_matrix(d, rng))
     rngs = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=len(counts))]
-    offsets = np.append(0, np.cumsum(counts))
+    offsets, features = np.append(0, np.cumsum(counts)), None
+    if settings.feature_fraction < 1:
+        kept = max(1, round(settings.feature_fraction * d))
+        features = np.array([own.permutation(d) < kept for own in rngs])
     result = KMeansResult(
         xp.empty((len(counts), n), np.int32),
         xp.empty((int(offsets[-1]), d), np.float32)
@@ -72,10 +76,10 @@ def kmeans(
         np.empty(len(counts), bool),
     )
     with progress_bar("k-means", len(counts), "member") as bar:
-        for members, clusters in _batches(backend, points, offsets):
+        for members, clusters, seen in _batches(backend, points, offsets, features):
             centres = result.centres[clusters]
-            batch = _Batch(backend, points, weights, sketch, counts[members], centres, settings)
-            batch.subsample(rngs[members])
+            batch = _Batch(backend, seen, weights, sketch, counts[members], centres, settings)
+            batch.subsample(rngs[members], None if features is None else features[members])
             if starts is None:
                 batch.seed(rngs[members])
             result.labels[members], result.converged[members] = batch.iterate(bar.update)
@@ -103,8 +107,9 @@ def nearest_centres(backend: Backend, points: Points, centres: Array, counts: np
     """Label the points by each member's stacked centres, as an int32 (members, n) table."""
     offsets = np.append(0, np.cumsum(counts))
     labels = backend.xp.empty((len(counts), points.shape[0]), np.int32)
-    for members, clusters in _batches(backend, points, offsets):
-        find = backend.centre_finder(points, np.append(0, np.cumsum(counts[members])))
+    features = np.logical_or.reduceat(to_host(centres != 0), offsets[:-1])
+    for members, clusters, seen in _batches(backend, points, offsets, features):
+        find = backend.centre_finder(seen, np.append(0, np.cumsum(counts[members])))
         labels[members] = find(centres[clusters], np.arange(members.stop - members.start))
     return labels
 
@@ -112,19 +117,32 @@ def nearest_centres(backend: Backend, points: Points, centres: Array, counts: np
 def _member_bytes(points: Points, counts: np.ndarray) -> np.ndarray:
     n, d = points.shape
     panels = -(-counts // LANES)
-    return n * (20 + 4 * panels) + d * (28 * counts + 4 * LANES * panels)
+    return n * (20 + 4 * panels) + d * (28 * counts + 4 * LANES * panels) + SEEDING_BYTES
 
 
-def _batches(backend: Backend, points: Points, offsets: np.ndarray) -> list[tuple[slice, slice]]:
-    """Cut the members, and their stacked clusters, into batches."""
+def _batches(
+    backend: Backend, points: Points, offsets: np.ndarray, features: np.ndarray | None
+) -> Iterator[tuple[slice, slice, Points]]:
+    """Cut the members, and their stacked clusters, into batches, each with the points it sees.
+
+    A feature that a member does not use adds the same to all its distances. Where that would
+    drown their differences in rounding, the member goes alone, on a copy without the feature.
+    """
+    alone = np.zeros(len(offsets) - 1, bool)
+    if features is not None and not features.all():
+        squares = to_host(column_reach(backend, points)).astype(np.float64) ** 2
+        alone = np.array([squares[~own].sum() > _DROWNED * squares[own].sum() for own in features])
     taken = np.append(0, np.cumsum(_member_bytes(points, np.diff(offsets))))
-    budget, start, batches = backend.batch_bytes(), 0, []
-    while start < len(offsets) - 1:
-        fitting = int(np.searchsorted(taken, taken[start] + budget, side="right")) - 1
-        stop = min(max(fitting, start + 1), start + _MAX_BATCH)
-        batches.append((slice(start, stop), slice(int(offsets[start]), int(offsets[stop]))))
+    budget, start = backend.batch_bytes(), 0
+    while start < len(alone):
+        if features is not None and alone[start]:
+            stop, seen = start + 1, masked(backend, points, features[start])
+        else:
+            fitting = int(np.searchsorted(taken, taken[start] + budget, side="right")) - 1
+            together = int(np.append(alone[start : start + _MAX_BATCH], True).argmax())
+            stop, seen = min(max(fitting, start + 1), start + together), points
+        yield slice(start, stop), slice(int(offsets[start]), int(offsets[stop])), seen
         start = stop
-    return batches
 
 
 class _Batch:
@@ -153,16 +171,14 @@ class _Batch:
             unit=2.0 ** (62 - n.bit_length()),
         )
 
-    def subsample(self, rngs: list[np.random.Generator]) -> None:
-        n, d = self.points.shape
+    def subsample(self, rngs: list[np.random.Generator], features: np.ndarray | None) -> None:
+        n = self.points.shape[0]
         if self.settings.row_fraction < 1:
             for held, count, rng in zip(self.tally.held, self.counts, rngs, strict=True):
                 kept = max(count, round(self.settings.row_fraction * n))
                 held[self.backend.asarray(rng.permutation(n)[kept:])] = LEFT_OUT
-        if self.settings.feature_fraction < 1:
-            kept = max(1, round(self.settings.feature_fraction * d))
-            masks = [rng.permutation(d) < kept for rng in rngs]
-            self.features = self.backend.asarray(masks, np.float32)
+        if features is not None:
+            self.features = self.backend.asarray(features, np.float32)
 
     def seed(self, rngs: list[np.random.Generator]) -> None:
         # Members with features of their own cannot share a sketch.

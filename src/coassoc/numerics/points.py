@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import scipy.sparse
 
 from coassoc.backends import require_memory, row_blocks, to_host
 from coassoc.backends.base import Array, Backend, Points, SparseRows
+from coassoc.validation import ConsensusWarning
 
 _SAMPLE = 512
 _FARTHEST = 2.0**20  # new rows beyond this would leave float32 no digits to compare
@@ -50,6 +52,7 @@ def framed(backend: Backend, X: Any) -> tuple[Points, Frame]:
         origin = np.zeros(d)
         origin[full] = np.sort(X[sample][:, full].toarray(), axis=0)[len(sample) // 2]
         extent = np.abs(_shifted_sparse(X, origin).data).max(initial=0)
+        gaps = abs(_shifted_sparse(X[sample], origin)).max(axis=1).toarray().ravel()
     else:
         if X.nbytes < backend.batch_bytes():
             X = backend.asarray(X)  # one transfer, not one for each pass
@@ -57,10 +60,23 @@ def framed(backend: Backend, X: Any) -> tuple[Points, Frame]:
         origin = to_host(backend.xp.sort(some, axis=0)[len(some) // 2])
         with np.errstate(over="ignore"):
             extent = max(np.abs(to_host(edge) - origin).max() for edge in (X.min(0), X.max(0)))
+            gaps = abs(some - backend.asarray(origin)).max(axis=1)
     if not np.isfinite(extent):
         raise ValueError("The values of X lie further apart than float64 can hold. Rescale X.")
+    _warn_of_far_outliers(gaps[gaps > 1e-13 * np.abs(origin).max()], extent, n)
     frame = Frame(origin, math.ldexp(1.0, min(1023, -math.frexp(extent)[1])))
     return frame.apply(backend, X), frame
+
+
+def _warn_of_far_outliers(gaps: Array, extent: float, n_rows: int) -> None:
+    """Warn if most rows' gaps to the origin would vanish in k-means' fixed-point sums."""
+    if 2 * int((gaps < extent * 2.0**-56 * n_rows).sum()) > len(gaps):
+        warnings.warn(
+            f"X has a value {extent:.3g} from its median, so far that most rows look the same "
+            "beside it. If it stands for missing data, impute it; otherwise clip or transform X.",
+            ConsensusWarning,
+            stacklevel=3,
+        )
 
 
 def _shifted_sparse(X: Any, origin: np.ndarray) -> Any:
@@ -85,6 +101,25 @@ def dense_rows(backend: Backend, points: Points, rows: Array | slice) -> Array:
     taken = points.take(rows)
     count = taken.shape[0]
     return backend.sum_rows(taken, backend.xp.ones(count, np.float32), backend.xp.arange(count + 1))
+
+
+def column_reach(backend: Backend, points: Points) -> Array:
+    """Return the largest magnitude in each column."""
+    xp = backend.xp
+    if not isinstance(points, SparseRows):
+        return xp.maximum(points.max(axis=0), -points.min(axis=0))
+    reach = xp.zeros(points.n_columns, np.float32)
+    xp.maximum.at(reach, points.indices, abs(points.data))
+    return reach
+
+
+def masked(backend: Backend, points: Points, keep: np.ndarray) -> Points:
+    """Return a copy of the points that is zero outside the columns marked in `keep`."""
+    factors = backend.asarray(keep, np.float32)
+    if isinstance(points, SparseRows):
+        return points._replace(data=points.data * factors[points.indices])
+    require_memory(backend, points.nbytes, "A copy of X's features", "Standardise the features.")
+    return points * factors
 
 
 def project(backend: Backend, points: Points, rows: slice, matrix: Array) -> Array:

@@ -20,6 +20,8 @@ from coassoc.backends.base import (
 )
 from coassoc.numerics.points import project
 
+SEEDING_BYTES = 16 * TRIALS * POTENTIAL_BLOCK
+"""The scratch memory that drawing trial seeds takes for each member."""
 _UNSEEDED_COST = 1e20  # above any squared distance, and still finite when summed in float32
 
 

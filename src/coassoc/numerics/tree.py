@@ -47,9 +47,16 @@ class Merges(NamedTuple):
         return connected_components(graph, directed=False)[1]
 
     def to_scipy(self) -> np.ndarray:
-        """Return the linkage matrix of a whole tree, with heights 1 - similarity."""
+        """Return the linkage matrix of a whole tree, with heights 1 - similarity.
+
+        SciPy cuts by height, and cannot stop between merges whose heights tie or round to one
+        number. So positive heights are moved apart, each by the least step of a float64.
+        """
         tree = _number_nodes(self.first.astype(np.int64), self.second.astype(np.int64))
-        tree[:, 2] = np.clip(1 - self.levels.astype(np.float64), 0, None)
+        heights, steps = 1 - self.levels.astype(np.float64), np.arange(len(tree))
+        bits = np.maximum(heights, 0).view(np.int64)
+        apart = np.minimum.accumulate((bits - steps)[::-1])[::-1] + steps
+        tree[:, 2] = np.where(heights > 0, apart.view(np.float64), 0)
         return tree
 
 
