@@ -1,0 +1,64 @@
+import warnings
+from types import SimpleNamespace
+
+import pynvml
+import pytest
+from reference.samples import noisy_table
+
+from coassoc import GpuUnavailableError, backends, combine
+
+
+@pytest.fixture
+def unusable_cupy(monkeypatch):
+    monkeypatch.setattr(backends, "find_cuda", lambda: "ImportError: no CuPy")
+    backends._warn_about_idle_card.cache_clear()
+    yield
+    backends._warn_about_idle_card.cache_clear()
+
+
+def mock_driver(monkeypatch, n_cards, cuda_version=12_040):
+    answers = {
+        "nvmlInit": None,
+        "nvmlShutdown": None,
+        "nvmlDeviceGetCount": n_cards,
+        "nvmlDeviceGetHandleByIndex": 0,
+        "nvmlDeviceGetMemoryInfo": SimpleNamespace(free=1, total=2),
+        "nvmlDeviceGetName": "Tesla T4",
+        "nvmlDeviceGetPciInfo": SimpleNamespace(busId="0"),
+        "nvmlSystemGetDriverVersion": "550",
+        "nvmlSystemGetCudaDriverVersion": cuda_version,
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(pynvml, name, lambda *_, answer=answer: answer)
+
+
+def test_auto_takes_a_usable_gpu(cuda):
+    assert combine(noisy_table(12), 2, "eac").backend == "cuda"
+
+
+def test_without_a_card_auto_is_quiet_and_cuda_is_an_error(unusable_cupy, monkeypatch):
+    mock_driver(monkeypatch, 0)
+    assert combine(noisy_table(), 2).backend == "cpu"
+    with pytest.raises(GpuUnavailableError, match=r"no CuPy.*Use backend='cpu'"):
+        combine(noisy_table(), 2, backend="cuda")
+
+
+@pytest.mark.parametrize(
+    ("version", "advice"), [(11_080, "upgrade"), (12_040, "cuda12"), (13_000, "cuda13")]
+)
+def test_an_idle_card_is_mentioned_once(unusable_cupy, monkeypatch, version, advice):
+    mock_driver(monkeypatch, 1, version)
+    backends.get_backend("cpu")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert [combine(noisy_table(), 2).backend for _ in range(2)] == ["cpu", "cpu"]
+    (warning,) = caught
+    assert "Tesla T4" in str(warning.message)
+    assert advice in str(warning.message)
+    with pytest.raises(GpuUnavailableError, match=advice):
+        backends.get_backend("cuda")
+
+
+def test_unknown_backend():
+    with pytest.raises(ValueError, match="backend='gpu' is unknown"):
+        combine(noisy_table(), 2, backend="gpu")

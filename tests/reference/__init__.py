@@ -1,0 +1,1 @@
+"""The papers' equations, written densely and literally. Nothing here imports the product."""

@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from numpy.testing import assert_array_equal
+from reference.samples import noisy_table
+
+from coassoc import ConsensusWarning, Ensemble
+
+COLUMNS = {
+    "gaps": [70, 3, -1, 70, 9],
+    "huge": [2**62 + 1, 0, -5, 2**62 + 1, 2**62],
+    "nan": [7.0, 3.0, np.nan, 7.0, 5.0],
+    "none": [7, 3, None, 7, 5],
+    "text": ["c", "a", None, "c", "b"],
+    "text and nan": ["c", "a", np.nan, "c", "b"],
+    "text and noise": ["c", "a", -1, "c", "b"],
+    "numbers and text": ["c", 2, pd.NA, "c", 10],
+    "int8": np.array([127, 0, -128, 127, 5], np.int8),
+    "float16": np.array([7, 0, -3, 7, 5], np.float16),
+    "nullable": pd.array([7, 3, pd.NA, 7, 5], "Int64"),
+    "string": pd.array(["c", "a", pd.NA, "c", "b"], "string"),
+    "unused category": pd.Categorical(["c", "a", None, "c", "b"], list("abcz")),
+    "noise category": pd.Categorical([7, 3, -1, 7, 5]),
+}
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_labels_ascend_from_zero_and_missing_values_abstain(backend, name):
+    column = COLUMNS[name]
+    for table in (pd.DataFrame({"a": column, "b": column}), [[value] * 2 for value in column]):
+        ensemble = Ensemble(table, backend=backend)
+        assert_array_equal(ensemble.labels.T, [[2, 0, -1, 2, 1]] * 2)
+        assert list(ensemble.label_names[0]) == [column[1], column[4], column[0]]
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.uint64, np.int16, np.float32, str, object])
+def test_every_dtype_and_layout(backend, dtype):
+    table = noisy_table(12, 3) % 2
+    for typed in (table.astype(dtype), np.asfortranarray(table.astype(dtype))):
+        typed.flags.writeable = False
+        assert_array_equal(Ensemble(typed, backend=backend).labels, table)
+
+
+def test_masked_entries_abstain():
+    table = np.ma.masked_equal([[0, 9], [1, 4], [9, 5]], 9)
+    assert_array_equal(Ensemble(table).labels, [[0, -1], [1, 0], [-1, 1]])
+
+
+def test_a_huge_label_is_not_rounded_to_fit_a_float_column():
+    table = pd.DataFrame({"a": [2**60, 2**60 + 1], "b": [0.0, np.nan]})
+    assert_array_equal(Ensemble(table).labels, [[0, 0], [1, -1]])
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ([[0, 1], [0]], "ragged"),
+        ([[0, 1], [0, 1.5]], r"Column 1 .* 1\.5"),
+        ([["a", 1], ["b", -0.5]], r"Column 1 .* -0\.5"),
+        ([[0], [np.inf]], "holds inf"),
+        ([0, 1, 1], r"shape \(3,\)"),
+        (np.zeros((2, 2, 2)), r"shape \(2, 2, 2\)"),
+        (np.zeros((0, 3)), r"shape \(0, 3\)"),
+        (pd.DataFrame(), r"shape \(0, 0\)"),
+        ([[-1], [np.nan]], "no cluster"),
+    ],
+)
+def test_bad_tables(backend, table, message):
+    with pytest.raises(ValueError, match=message):
+        Ensemble(table, backend=backend)
+
+
+def test_a_sparse_matrix_is_refused():
+    with pytest.raises(TypeError, match="sparse matrix is not a label table"):
+        Ensemble(scipy.sparse.eye_array(3))
+
+
+@pytest.mark.parametrize(("n", "m"), [(1000, 20), (150, 30), (100, 10)])
+def test_a_transposed_table_is_named(n, m):
+    with pytest.warns(ConsensusWarning, match=f"{m} rows and {n} columns.*transposed") as caught:
+        Ensemble(noisy_table(n, m).T)
+    assert caught[0].filename == __file__
+
+
+def test_more_partitions_than_points_can_be_right():
+    assert Ensemble(noisy_table(40, 100)).n_points == 40
