@@ -9,13 +9,17 @@ from coassoc.consensus.combination import combine
 from coassoc.consensus.result import Consensus
 from coassoc.ensemble import Ensemble
 from coassoc.estimators.cesbnmi import CESBNMI
+from coassoc.estimators.mrec import MREC
 from coassoc.estimators.pcpa import PCPA
+from coassoc.estimators.uelm import UELM
 from coassoc.validation import ConsensusWarning
 
 __version__ = version("coassoc")
 __all__ = [
     "CESBNMI",
+    "MREC",
     "PCPA",
+    "UELM",
     "CoAssociation",
     "Consensus",
     "ConsensusWarning",

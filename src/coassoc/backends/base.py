@@ -207,6 +207,21 @@ class Backend(Protocol):
     def transpose(self, rows: SparseRows) -> SparseRows:
         """Transpose rows that lie end to end."""
 
+    def activate(self, products: Array, biases: Array) -> Array:
+        """Return sigmoid(products + biases) in float64, given both in float32 or in float64."""
+
+    def add_to_clusters(self, clusters: Array, scales: Array, rows: Array, sums: Array) -> None:
+        """Add each scaled float64 row to the `sums` of its clusters, in the order of the rows.
+
+        `clusters` is int32 (rows, partitions), numbered as in `Codes`, and -1 to abstain.
+        """
+
+    def leading_eigenpairs(self, matrix: Array, metric: Array, count: int) -> tuple[Array, Array]:
+        """Return the largest μ of matrix·v = μ·metric·v, descending, and their v as columns.
+
+        Both are symmetric float64. Raises `LinAlgError` unless `metric` is positive definite.
+        """
+
     def contingency(self, left: Codes, right: Codes, weights: Array) -> Array:
         """Return Hₐᵀ·diag(weights)·Hᵦ, with int64 weights and result."""
 

@@ -90,7 +90,7 @@ class PCPA(EnsembleClusterer):
         check_choice(self.consensus, "consensus", PCPA_ROUTES)
 
     def _default_cluster_range(self, n_rows: int) -> tuple[int, int]:
-        return 2, 2 * self.n_clusters
+        return 2, 2 * int(self.n_clusters)
 
     def _combine(self, ensemble: Ensemble, rng: np.random.Generator) -> Consensus:
         return combine(

@@ -4,13 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from coassoc.backends.base import Array, Backend, Points
 from coassoc.ensemble import Labeller
-from coassoc.numerics.points import Frame, framed
+from coassoc.numerics.points import Frame, dense_rows, framed
+from coassoc.numerics.projection import Projection, project_points
+
+REDUCED_FEATURES = 50
+
+
+class View(NamedTuple):
+    """Puts new rows beside `Workspace.reduced` points. Holds host arrays only, so it pickles."""
+
+    frame: Frame
+    projection: Projection | None
+
+    def apply(self, backend: Backend, X: Any) -> Array:
+        points = self.frame.apply(backend, X)
+        if self.projection is None:
+            return dense_rows(backend, points, slice(None))
+        return self.projection.apply(backend, points)
 
 
 class Workspace:
@@ -18,6 +34,7 @@ class Workspace:
 
     def __init__(self, backend: Backend, X: Any) -> None:
         self.backend, self.X, self.n_rows = backend, X, X.shape[0]
+        self._reduced: tuple[Array, View] | None = None
 
     @property
     def points(self) -> Points:
@@ -26,6 +43,23 @@ class Workspace:
     @property
     def frame(self) -> Frame:
         return self._framed[1]
+
+    def reduced(self, rng: np.random.Generator) -> tuple[Array, View]:
+        """Return dense points: the leading principal components, if there are many features."""
+        if self._reduced is None:
+            if self.points.shape[1] <= REDUCED_FEATURES:
+                points, projection = dense_rows(self.backend, self.points, slice(None)), None
+            else:
+                points, projection = project_points(
+                    self.backend, self.points, REDUCED_FEATURES, rng
+                )
+            self._reduced = points, View(self.frame, projection)
+        return self._reduced
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        """Draw up to `size` distinct rows, in ascending order."""
+        rows = rng.choice(self.n_rows, min(size, self.n_rows), replace=False)
+        return self.backend.asarray(np.sort(rows))
 
     @cached_property
     def _framed(self) -> tuple[Points, Frame]:

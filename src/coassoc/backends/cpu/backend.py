@@ -10,7 +10,16 @@ import psutil
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Backend
-from coassoc.backends.cpu import counts, nearest, neighbours, seeding, similarity, sparse, tally
+from coassoc.backends.cpu import (
+    counts,
+    nearest,
+    neighbours,
+    seeding,
+    similarity,
+    sparse,
+    tally,
+    uelm,
+)
 
 
 class CpuBackend:
@@ -25,6 +34,9 @@ class CpuBackend:
     sum_rows = staticmethod(sparse.sum_rows)
     sparse_product = staticmethod(sparse.sparse_product)
     transpose = staticmethod(sparse.transpose)
+    activate = staticmethod(uelm.activate)
+    add_to_clusters = staticmethod(uelm.add_to_clusters)
+    leading_eigenpairs = staticmethod(uelm.leading_eigenpairs)
     contingency = staticmethod(counts.contingency)
     pair_sums = staticmethod(counts.pair_sums)
     overlaps = staticmethod(counts.overlaps)

@@ -10,7 +10,7 @@ import numpy as np
 
 from coassoc.backends import is_on_device
 from coassoc.backends.base import Array
-from coassoc.backends.cuda import counts, kmeans, neighbours, similarity, sparse
+from coassoc.backends.cuda import counts, kmeans, neighbours, similarity, sparse, uelm
 
 
 class CudaBackend:
@@ -25,6 +25,9 @@ class CudaBackend:
     sum_rows = staticmethod(sparse.sum_rows)
     sparse_product = staticmethod(sparse.sparse_product)
     transpose = staticmethod(sparse.transpose)
+    activate = staticmethod(uelm.activate)
+    add_to_clusters = staticmethod(uelm.add_to_clusters)
+    leading_eigenpairs = staticmethod(uelm.leading_eigenpairs)
     contingency = staticmethod(counts.contingency)
     pair_sums = staticmethod(counts.pair_sums)
     overlaps = staticmethod(counts.overlaps)

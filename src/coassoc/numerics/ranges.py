@@ -1,0 +1,31 @@
+"""Giving every feature the same range."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from coassoc.backends import get_backend, is_on_device, to_host
+
+
+def half_ranges(X: Any) -> np.ndarray:
+    """Return half of each column's range, which cannot overflow, or 1 if it is constant."""
+    low, high = (
+        (edge.toarray() if scipy.sparse.issparse(edge) else to_host(edge)).astype(float).ravel()
+        for edge in (X.min(axis=0), X.max(axis=0))
+    )
+    halves = high / 2 - low / 2
+    return np.where(halves > 0, halves, 1)
+
+
+def divide_columns(X: Any, divisors: np.ndarray) -> Any:
+    """Return a scaled copy of checked data, where it lies. Zeros stay, and so does sparsity."""
+    dtype = np.result_type(X.dtype, np.float32)
+    divisors = np.maximum(divisors, np.finfo(dtype).tiny).astype(dtype)
+    if scipy.sparse.issparse(X):
+        X = X.astype(dtype)
+        X.data /= divisors[X.indices]
+        return X
+    return X / (get_backend("cuda").asarray(divisors) if is_on_device(X) else divisors)
