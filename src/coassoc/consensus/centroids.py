@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -34,7 +33,11 @@ def kcc(problem: Problem, *, utility: str = "entropy", n_init: int = 10) -> Cut:
         return Cut(graph.backend.xp.arange(k))
     needed = 80 * graph.n_rows * n_init + 48 * graph.n_clusters * k
     require_memory(graph.backend, needed, "KCC", "Lower n_init or n_clusters.")
-    runs = (_lloyd(graph, labels, k, utility) for labels in _seed(graph, k, n_init, problem.rng))
+    starts = list(_seed(graph, k, n_init, problem.rng))
+    if utility == "entropy":
+        # U_H bars a row from any centroid that lacks one of its labels, so it stalls early.
+        starts = [_lloyd(graph, labels, k, "category")[1] for labels in starts]
+    runs = (_lloyd(graph, labels, k, utility) for labels in starts)
     return Cut(min(runs, key=lambda run: run[0])[1])
 
 
@@ -104,10 +107,9 @@ def _label_costs(graph: Hypergraph, inside: Array, utility: str) -> Array:
     xp = graph.backend.xp
 
     def by_partition(values: Array) -> Array:
-        return graph.partition_sums(values)[graph.owners]
+        """Not zero, so that a centroid has no share of any label of a partition it never met."""
+        return xp.maximum(graph.partition_sums(values), 1e-300)[graph.owners]
 
-    # A centroid that a partition has never seen takes that partition's overall distribution.
-    inside = xp.where(by_partition(inside) > 0, inside, graph.cluster_sizes[:, None])
     shares = inside / by_partition(inside)
     if utility == "entropy":
         return -xp.log2(shares + _UNSEEN)
@@ -123,7 +125,7 @@ def _seed(graph: Hypergraph, k: int, n_runs: int, rng: np.random.Generator) -> A
     backend, xp = graph.backend, graph.backend.xp
     runs, clusters = xp.arange(n_runs), xp.arange(graph.n_clusters)[:, None]
     gaps, labels = xp.full((n_runs, graph.n_rows), 2.0), xp.zeros((n_runs, graph.n_rows), np.int32)
-    count: Callable[[Array], Array] = partial(backend.sparse_product, graph.rows)
+    count = partial(backend.sparse_product, graph.rows)
     for cluster, draws in enumerate(backend.asarray(rng.random((k, n_runs, 1)))):
         running = (gaps * graph.counts).cumsum(axis=1)
         seeds = (running > draws * running[:, -1:]).argmax(axis=1)

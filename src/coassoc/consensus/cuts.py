@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from coassoc.backends import row_blocks, to_host
@@ -16,7 +18,7 @@ from coassoc.numerics.transfer_cut import TransferCut, spectral_embedding, trans
 from coassoc.numerics.tree import Merges
 from coassoc.scores.weights import cluster_weights, row_weights
 
-_LIGHTEST = 1e-30  # of the heaviest cluster; keeps every edge in float32
+_LIGHTEST = 1e-20  # of the heaviest cluster; keeps a row's count over its degree in float32
 _FIXED_POINT_RANGE = 2.0**38  # leaves the lightest row 24 bits of `weighted_gram`'s 62
 _NEARLY_APART = 1 - 1e-4  # an eigenvalue from which the graph may be disconnected
 _RESTARTS = 3  # as in the transfer cut's source
@@ -78,22 +80,21 @@ def embed_rows(
     whiten: bool = False,
 ) -> TransferCut:
     """Return the transfer cut of H·diag(weights)."""
-    xp = graph.backend.xp
-    if weights is None:
-        edges, weights = graph.rows, xp.ones(graph.n_clusters)
-    else:
-        weights = xp.maximum(weights / weights.max(), _LIGHTEST).astype(np.float32)
-        edges = graph.scaled_rows(None, weights)
-
-    def gram(scales: Array) -> Array:
-        counted = weighted_gram(graph, scales)
-        counted *= weights
-        counted *= weights[:, None]
-        return counted
-
-    is_countable = graph.n_points < _FIXED_POINT_RANGE * float(weights.min())
-    options = {"gram": gram if is_countable else None, "whiten": whiten}
-    return transfer_cut(graph.backend, edges, graph.counts, n_components, rng, **options)
+    lightest = 1.0
+    if weights is not None:
+        weights = graph.backend.xp.maximum(weights / weights.max(), _LIGHTEST)
+        lightest = float(weights.min())
+    is_countable = graph.n_points < _FIXED_POINT_RANGE * lightest
+    return transfer_cut(
+        graph.backend,
+        graph.rows,
+        graph.counts,
+        n_components,
+        rng,
+        column_weights=weights,
+        gram=partial(weighted_gram, graph) if is_countable else None,
+        whiten=whiten,
+    )
 
 
 def _cut_rows(problem: Problem, weights: Array | None = None, whiten: bool = False) -> Cut:

@@ -37,7 +37,7 @@ def wct(problem: Problem, *, decay: float = 0.8, linkage: str = "average") -> Cu
 
 
 def srs(problem: Problem, *, decay: float = 0.8, n_iter: int = 5, linkage: str = "average") -> Cut:
-    """SimRank between points and clusters (Iam-On et al. 2008); the start counts as an iteration."""
+    """SimRank between points and clusters (Iam-On et al. 2008); `n_iter` counts the start."""
     check_choice(linkage, "linkage", LINKAGES)
     decay, n_iter = check_positive(decay, "decay", maximum=1), check_count(n_iter, "n_iter", 2)
     return link(problem, simrank_similarity(problem.graph, decay, n_iter), linkage)

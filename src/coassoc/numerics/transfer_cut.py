@@ -31,6 +31,7 @@ def transfer_cut(
     n_components: int,
     rng: np.random.Generator,
     *,
+    column_weights: Array | None = None,
     gram: Callable[[Array], Array] | None = None,
     whiten: bool = False,
 ) -> TransferCut:
@@ -45,25 +46,32 @@ def transfer_cut(
     ----------
     weights : array of shape (rows,), optional
         How many times each row occurs.
+    column_weights : array of shape (columns,), optional
+        Makes B = edges·diag(column_weights). `embed` still takes the plain edges.
     gram : callable, optional
-        A quicker way from `scales` to Bᵀ·diag(scales)·B, as a new float64 array.
+        A quicker way from `scales` to edgesᵀ·diag(scales)·edges, as a new float64 array.
     whiten : bool
         Divide by the singular values, which gives the eigenvectors of the graph B·Dy⁻¹·Bᵀ.
     """
     xp, (n, p) = backend.xp, edges.shape
     weights = xp.ones(n) if weights is None else weights.astype(np.float64)
-    scales = weights * _inverse(xp, backend.sparse_product(edges, xp.ones((p, 1)))[:, 0])
+    factors = xp.ones((p, 1)) if column_weights is None else column_weights[:, None]
+    scales = weights * _inverse(xp, backend.sparse_product(edges, factors)[:, 0])
     columns = cache(lambda: backend.transpose(edges))
 
     @cache
     def normalised() -> tuple[Array, Array]:
-        return _normalise(xp, gram(scales) if gram else _gram(backend, edges, columns(), scales))
+        affinity = gram(scales) if gram else _gram(backend, edges, columns(), scales)
+        affinity *= factors
+        affinity *= factors.T
+        return _normalise(xp, affinity)
 
     is_dense = p * p <= _DENSE_CELLS_PER_EDGE * len(edges.data)
     if is_dense:
-        roots = normalised()[1]
+        roots = factors * normalised()[1]
     else:
-        roots = xp.sqrt(_inverse(xp, backend.sparse_product(columns(), weights[:, None])))
+        degrees = factors * backend.sparse_product(columns(), weights[:, None])
+        roots = factors * xp.sqrt(_inverse(xp, degrees))
 
     def multiply(block: Array) -> Array:
         if is_dense:

@@ -1,0 +1,39 @@
+"""Print the papers' tables in Markdown: our figures, and the published ones in brackets.
+
+Run from the repository root: python -m bench.papers.reproduce --data DIR
+"""
+
+import argparse
+import time
+
+from bench.papers import bnmi, lwea, pcpa
+
+EXPERIMENTS = {  # each with its default number of runs
+    "lwea": (lwea.compare, 100),
+    "bnmi-2": (bnmi.table_2, 30),
+    "bnmi-2-mnist": (bnmi.table_2_mnist, 1),
+    "bnmi-5": (bnmi.table_5, 6),
+    "bnmi-5-members": (bnmi.table_5_members, 3),
+    "pcpa": (pcpa.compare, 10),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", required=True, help="a folder of NAME.npz and pools/NAME.npz")
+    parser.add_argument("--only", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
+    parser.add_argument("--runs", type=int, help="for every experiment, in place of its default")
+    parser.add_argument("--backend", choices=["auto", "cuda", "cpu"], default="auto")
+    arguments = parser.parse_args()
+    if arguments.runs is not None and arguments.runs < 1:
+        parser.error("--runs must be at least 1")
+    for name in arguments.only:
+        experiment, runs = EXPERIMENTS[name]
+        print(f"\n## {name}", flush=True)
+        start = time.process_time()
+        experiment(arguments.data, arguments.runs or runs, arguments.backend)
+        print(f"\n{time.process_time() - start:.0f} s of CPU time.", flush=True)
+
+
+if __name__ == "__main__":
+    main()
