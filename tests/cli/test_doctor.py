@@ -59,17 +59,22 @@ def test_planted_mismatches_fail(one_job, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    ("primitive", "job"), [("best_neighbours", "PCPA"), ("nearest_rows", "nearest neighbours")]
+    ("primitive", "job"),
+    [
+        ("best_neighbours", "single linkage"),
+        ("nearest_rows", "nearest neighbours"),
+        ("leading_eigenpairs", "UELM"),
+    ],
 )
-def test_wrong_neighbour_with_the_right_value_fails(cuda, monkeypatch, primitive, job):
+def test_right_values_with_wrong_rows_or_vectors_fail(cuda, monkeypatch, primitive, job):
     gpu = get_backend("cuda")
     search = getattr(gpu, primitive)
 
-    def always_first(*arguments):
+    def misplaced(*arguments):
         values, rows = search(*arguments)
-        return values, rows * 0
+        return values, rows[::-1].copy()
 
-    monkeypatch.setattr(type(gpu), primitive, staticmethod(always_first))
+    monkeypatch.setattr(type(gpu), primitive, staticmethod(misplaced))
     watcher = shadow.Shadow(gpu)
     with watcher.watching():
         doctor.jobs()[job]("cuda")

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import codecs
+from pathlib import Path
 from typing import NoReturn
 
 from coassoc import __version__
+from coassoc.cli.clustering import cluster, combine
 from coassoc.cli.demo import demo
 from coassoc.cli.doctor import doctor
+from coassoc.cli.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
 from coassoc.cli.messages import say
+from coassoc.consensus.methods import METHODS
 
 
 class _Parser(argparse.ArgumentParser):
@@ -22,10 +27,18 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"coassoc {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     parsers = {}
-    for run in (demo, doctor):
+    for run in (cluster, combine, demo, doctor):
         summary = run.__doc__
         parsers[run.__name__] = commands.add_parser(run.__name__, help=summary, description=summary)
         parsers[run.__name__].set_defaults(run=run)
+    _add_job_options(parsers["cluster"], "DATA", list(ESTIMATORS), DEFAULT_ESTIMATOR)
+    _add_job_options(parsers["combine"], "LABELS", list(METHODS), "pcpa")
+    parsers["cluster"].add_argument(
+        "--standardize",
+        "--standardise",
+        action="store_true",
+        help="scale each feature to unit variance first",
+    )
     _add_engine_options(parsers["demo"])
     return parser
 
@@ -34,4 +47,75 @@ def _add_engine_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--backend", choices=("auto", "cuda", "cpu"), default="auto", help="default: auto"
     )
-    parser.add_argument("--seed", type=int, default=0, help="default: 0")
+    parser.add_argument("--seed", type=_count, default=0, help="default: 0")
+
+
+def _add_job_options(
+    parser: argparse.ArgumentParser, source: str, methods: list[str], method: str
+) -> None:
+    add = parser.add_argument
+    add("input", type=Path, metavar=source, help="CSV, TSV, Parquet, npy, npz or h5ad")
+    add("-o", "--output", type=Path, required=True, metavar="OUT.csv", help="CSV or TSV")
+    add(
+        "-k",
+        "--n-clusters",
+        type=_n_clusters,
+        default="auto",
+        metavar="K",
+        help="a number, candidates such as 2,4,8 or 2-12, or auto (the default)",
+    )
+    add("--method", type=str.lower, choices=methods, default=method, help=f"default: {method}")
+    add("--report", type=Path, metavar="PAGE.html", help="also write a page of plots")
+    _add_engine_options(parser)
+    add("--progress", action=argparse.BooleanOptionalAction, help="default: on in a terminal")
+
+    add = parser.add_argument_group("columns, by name or by position from 1").add_argument
+    for option, meaning in (
+        ("--id", "copy these to the output, and do not cluster them"),
+        ("--ignore", "leave these out"),
+        ("--columns", "use only these"),
+    ):
+        add(option, action="append", default=[], metavar="A,B", help=meaning)
+    add("--no-id", action="store_true", help="also use columns that look like ids")
+    add("--key", help="the array of an npz file, or the obsm entry of an h5ad file")
+
+    add = parser.add_argument_group("delimited text, where detection needs help").add_argument
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
+    add("--skip", type=_count, metavar="N", help="the number of lines above the table")
+    add("--delimiter", type=_delimiter, help="one character, or tab")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
+    add("--encoding", type=_encoding, default="utf-8", help="default: utf-8")
+
+
+def _n_clusters(text: str) -> int | str | list[int]:
+    if text.lower() == "auto":
+        return "auto"
+    candidates: list[int] = []
+    for part in text.split(","):
+        ends = [int(end) if end.strip().isdecimal() else 0 for end in part.split("-", 1)]
+        if not 0 < ends[0] <= ends[-1] < 10**7:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not auto, a number from 1, or a list such as 2,4,8 or 2-12"
+            )
+        candidates += range(ends[0], ends[-1] + 1)
+    return candidates[0] if len(candidates) == 1 else candidates
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0")
+    return int(text)
+
+
+def _delimiter(text: str) -> str:
+    text = "\t" if text.lower() in ("tab", r"\t") else text
+    if len(text) != 1 or not text.isascii() or text in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} is not one character, or tab")
+    return text
+
+
+def _encoding(text: str) -> str:
+    try:
+        return codecs.lookup(text).name
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an encoding") from None

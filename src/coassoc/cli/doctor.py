@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from coassoc import Ensemble, __version__, combine, members
+from coassoc import UELM, Ensemble, __version__, combine, members
 from coassoc.backends import get_backend, to_host
 from coassoc.backends.cards import Card, list_cards
 from coassoc.cli.estimators import ESTIMATORS
@@ -51,13 +51,15 @@ def doctor(arguments: argparse.Namespace) -> int:
 def jobs() -> dict[str, Callable[[str], Any]]:
     """Name the jobs that run on both backends. Each takes a backend's name and returns labels."""
     rng = np.random.default_rng(0)
-    truth = rng.integers(_N_CLUSTERS, size=150)
+    truth = rng.integers(_N_CLUSTERS, size=300)
     X = 3 * rng.standard_normal((_N_CLUSTERS, 20))[truth] + rng.standard_normal((len(truth), 20))
     table = 2 * truth[:, None] + rng.integers(2, size=(len(truth), 8)) * (np.arange(8) % 2)
     table = np.where(rng.random(table.shape) < 0.1, rng.integers(-1, 6, table.shape), table)
     return {
         **{kind.__name__: partial(_fit, kind, X) for kind in ESTIMATORS.values()},
+        "UELM": partial(_embed, X),
         "k-means on sparse rows": partial(_kmeans, scipy.sparse.csr_array(X * (X > 0))),
+        "single linkage": partial(_combine, "eac", table, linkage="single"),
         "nearest neighbours": partial(_second_nearest, X),
         "co-association product": partial(_vote, table, np.eye(_N_CLUSTERS)[truth]),
         **{f"combine {method}": partial(_combine, method, table) for method in METHODS},
@@ -67,6 +69,11 @@ def jobs() -> dict[str, Callable[[str], Any]]:
 def _fit(kind: Any, X: np.ndarray, backend: str) -> np.ndarray:
     model = kind(n_clusters=_N_CLUSTERS, n_partitions=6, backend=backend, random_state=0)
     return np.append(model.fit(X).labels_, model.predict(X[::5]))
+
+
+def _embed(X: np.ndarray, backend: Any) -> np.ndarray:
+    model = UELM(_N_CLUSTERS - 1, n_hidden=100, backend=backend, random_state=0)
+    return _kmeans(model.fit_transform(X), "cpu")
 
 
 def _kmeans(X: Any, backend: Any) -> np.ndarray:
@@ -83,8 +90,8 @@ def _vote(table: np.ndarray, groups: np.ndarray, backend: Any) -> np.ndarray:
     return (Ensemble(table, backend=backend).coassociation() @ groups).argmax(axis=1)
 
 
-def _combine(method: str, table: np.ndarray, backend: Any) -> np.ndarray:
-    return combine(table, _N_CLUSTERS, method, backend=backend, random_state=0).labels
+def _combine(method: str, table: np.ndarray, backend: Any, **options: Any) -> np.ndarray:
+    return combine(table, _N_CLUSTERS, method, backend=backend, random_state=0, **options).labels
 
 
 def _check(job: Callable[[str], Any]) -> tuple[bool, str]:

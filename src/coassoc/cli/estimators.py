@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from coassoc import CESBNMI, PCPA
+from coassoc import CESBNMI, MREC, PCPA
 
-ESTIMATORS: dict[str, Any] = {"pcpa": PCPA, "cesbnmi": CESBNMI}
+ESTIMATORS: dict[str, Any] = {"pcpa": PCPA, "cesbnmi": CESBNMI, "mrec": MREC}
 """The choices of `cluster --method`; `doctor` checks each of them."""
 
 DEFAULT_ESTIMATOR = "pcpa"

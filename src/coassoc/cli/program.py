@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import signal
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from coassoc.backends import GpuUnavailableError
 from coassoc.cli.arguments import build_parser
@@ -17,7 +19,7 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     arguments = build_parser().parse_args(argv)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _stopping_on_sigterm():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         try:
@@ -35,8 +37,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 1
 
 
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """Treat `docker stop` and a scheduler's time limit as Ctrl-C, so that drafts are removed."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
 def _was_interrupted(error: BaseException | None) -> bool:
-    """Numba and DuckDB report Ctrl-C as an error of their own, caused by the interrupt."""
+    """Numba can report Ctrl-C as an error of its own, caused by the interrupt."""
     return error is not None and (
         isinstance(error, KeyboardInterrupt)
         or _was_interrupted(error.__cause__ or error.__context__)

@@ -76,8 +76,22 @@ def _compare_rows(found: Any, points: Array, queries: Array, *search: Any) -> st
     return difference((found[0], reached), (distances, distances))
 
 
+def _compare_eigenpairs(found: Any, matrix: Array, metric: Array, count: int) -> str | None:
+    """Eigenvectors may flip or mix, so they pass if they solve the problem and are orthonormal."""
+    values, vectors = found
+    expected = get_backend("cpu").leading_eigenpairs(matrix, metric, count)[0]
+    scaled = metric @ vectors
+    sides = (
+        (values, matrix @ vectors, vectors.T @ scaled),
+        (expected, scaled * values, np.eye(count)),
+    )
+    # The metric is ill-conditioned, so float64 solvers agree only as float32 ones would.
+    return difference(*([part.astype(np.float32) for part in side] for side in sides))
+
+
 COMPARISONS: dict[str, Callable[..., str | None]] = {
     "best_neighbours": _compare_neighbours,
+    "leading_eigenpairs": _compare_eigenpairs,
     "nearest_rows": _compare_rows,
 }
 """For primitives with more than one right answer. Each takes the GPU's, then the arguments."""

@@ -1,0 +1,82 @@
+"""Charts of a few figures for each cluster, or each number of clusters."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from coassoc.backends import to_host
+from coassoc.plot.common import GREY, MOST_NAMED, as_consensus, axes_or_new, colours
+
+
+def stability(result: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw each cluster's mean confidence, with the range that holds 80 % of its points.
+
+    A cluster of one point has no pairs, and so no bar.
+
+    Parameters
+    ----------
+    result : Consensus or fitted estimator
+    ax : Axes, optional
+    """
+    result = as_consensus(result)
+    labels, confidence = to_host(result.labels), to_host(result.confidence)
+    means, clusters = to_host(result.cluster_stability), np.arange(result.n_clusters)
+    sizes = np.bincount(labels[labels >= 0])
+    ranked = confidence[np.lexsort([confidence, labels])][(labels < 0).sum() :]
+    starts, tail, paired = np.cumsum(sizes) - sizes, sizes // 10, sizes > 1
+    low, high = ranked[starts + tail], ranked[starts + sizes - 1 - tail]
+    ax = axes_or_new(ax)
+    ax.barh(clusters, np.nan_to_num(means), color=colours(clusters))
+    width = min(1.5, MOST_NAMED / len(clusters))
+    ax.hlines(clusters[paired], low[paired], high[paired], color=GREY, linewidth=width)
+    if len(clusters) <= MOST_NAMED:
+        names = [f"{cluster} ({size:,})" for cluster, size in enumerate(sizes)]
+        ax.set_yticks(clusters, names, fontsize="small")
+    ax.set(xlim=(0, 1), ylim=(len(clusters) - 0.4, -0.6), title="Cluster stability")
+    ax.set_xlabel("Confidence: mean, and 10th to 90th percentile")
+    ax.set_ylabel("Cluster (points)" if len(clusters) <= MOST_NAMED else "Cluster")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def k_selection(result: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the evidence for each candidate number of clusters, and mark the one chosen.
+
+    The consensus score is on `ax`; PAC and the CDF's area are on a second axis at the right.
+
+    Parameters
+    ----------
+    result : Consensus or fitted estimator
+        Made with `n_clusters="auto"` or a list of candidates.
+    ax : Axes, optional
+    """
+    evidence = getattr(as_consensus(result), "evidence", None)
+    if evidence is None:
+        raise ValueError(
+            "This result was given its number of clusters, so there is no evidence to draw. "
+            "Fit with n_clusters='auto' or a list of candidates."
+        )
+    ax, ks = axes_or_new(ax), evidence.candidates
+    shares = ax.twinx()
+    lines = [
+        *ax.plot(ks, evidence.score, "o-", color="C0", markersize=4, label="Consensus score"),
+        *shares.plot(ks, evidence.pac, ".--", color="C1", label="PAC"),
+        *shares.plot(ks, evidence.cdf_area, ".:", color="C2", label="CDF area"),
+    ]
+    ax.axvline(evidence.best, color=GREY, linewidth=1)
+    title = f"Best k = {evidence.best}"
+    if evidence.has_structure is not None and not evidence.has_structure:
+        title += ", but no cluster structure"
+    if evidence.p_value is not None:
+        title += f" (p = {evidence.p_value:.2g})"
+    ax.set(xlabel="Number of clusters", ylabel="Consensus score (higher is better)", title=title)
+    shares.set(ylim=(-0.02, 1.02), ylabel="PAC (lower is better) and CDF area")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.legend(
+        handles=lines, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False
+    )
+    return ax

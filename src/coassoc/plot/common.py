@@ -1,0 +1,63 @@
+"""What the figures share."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from coassoc.consensus.result import Consensus
+from coassoc.estimators.uelm import point_graph
+
+MOST_NAMED = 30
+"""Beyond this many clusters, their numbers would overlap."""
+GREY = (0.25, 0.25, 0.25)
+
+_TAB20 = colormaps["tab20"](np.arange(20))[:, :3]
+# Darker shades follow the first ten, since paler ones would read as low confidence.
+_PALETTE = np.concatenate([_TAB20[::2], 0.6 * _TAB20[::2], colormaps["Dark2"](np.arange(7))[:, :3]])
+
+
+def as_consensus(result: Any) -> Consensus:
+    if isinstance(result, BaseEstimator):
+        check_is_fitted(result)
+    if hasattr(result, "ensemble_") and not hasattr(result, "consensus_"):
+        return _by_point(result)
+    found = getattr(result, "consensus_", result)
+    if not isinstance(found, Consensus):
+        raise TypeError(
+            f"Plots take the result of combine or a fitted coassoc clusterer, "
+            f"not {type(result).__name__}."
+        )
+    return found
+
+
+def _by_point(model: Any) -> Consensus:
+    """MREC can part points that have equal label rows, so each point gets a row of its own."""
+    ensemble, backend = copy.copy(model.ensemble_), model.ensemble_.backend
+    ensemble.graph, ensemble.row_of_point = (
+        point_graph(ensemble),
+        backend.xp.arange(ensemble.n_points),
+    )
+    selected = np.ones(ensemble.n_base_clusters, bool)
+    return Consensus(
+        ensemble, type(model).__name__.lower(), backend.asarray(model.labels_), selected
+    )
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # choosing a window system waits until a figure needs one
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def colours(labels: np.ndarray) -> np.ndarray:
+    """Give each cluster one RGB colour in all figures, and grey to -1."""
+    return np.where((labels >= 0)[..., None], _PALETTE[labels % len(_PALETTE)], GREY)

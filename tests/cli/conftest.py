@@ -1,0 +1,58 @@
+import csv
+import importlib
+import sys
+from typing import NamedTuple
+
+import pytest
+
+from coassoc.cli import main
+
+# anndata imports parts of CuPy that the emulator lacks, so it must find no CuPy at all.
+with pytest.MonkeyPatch.context() as patch:
+    patch.setitem(sys.modules, "cupy", None)
+    importlib.import_module("anndata")
+
+
+class Outcome(NamedTuple):
+    status: int
+    messages: list[str]
+    rows: list[list[str]] | None
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command on the CPU in an empty folder, and read the out.csv that it writes."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, source, *options):
+        output = tmp_path / "out.csv"
+        output.unlink(missing_ok=True)
+        try:
+            status = main([command, source, "-o", "out.csv", "-k", "3", "--backend=cpu", *options])
+        except SystemExit as stop:
+            status = stop.code
+        printed, rows = capsys.readouterr(), None
+        assert printed.out == ""
+        assert not list(tmp_path.glob(".*"))
+        if output.exists():
+            with output.open(newline="", encoding="utf-8") as file:
+                rows = list(csv.reader(file))
+        return Outcome(status, printed.err.splitlines(), rows)
+
+    return run
+
+
+@pytest.fixture
+def refusal(run):
+    """Run a command that must fail, and return its one line of error."""
+
+    def refusal(*arguments):
+        status, messages, rows = run(*arguments)
+        assert status != 0
+        assert rows is None
+        assert all(line.startswith("coassoc: ") for line in messages)
+        assert [line for line in messages if "error:" in line] == messages[-1:]
+        assert "COASSOC_TRACEBACK" not in messages[-1]
+        return messages[-1]
+
+    return refusal

@@ -1,0 +1,246 @@
+"""Files as people save them give the clean file's values, or a message that names the cause."""
+
+import gzip
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+
+from coassoc.cli.arguments import build_parser
+from coassoc.cli.columns import arrange
+from coassoc.cli.files import Matrix, read_file
+
+X = np.random.default_rng(0).normal(size=(30, 3)).round(3)
+NAMES = [f"s{row}" for row in range(30)]
+COUNT = list(map(str, range(30)))
+PADDED = [f"{7 * row:04}" for row in range(30)]
+FRAME = pd.DataFrame(X, columns=list("abc"))
+NAMED = FRAME.set_axis(pd.Index(NAMES, name="sample"))
+CLEAN, PLAIN, BARE = (
+    NAMED.to_csv(),
+    FRAME.to_csv(index=False),
+    FRAME.to_csv(None, index=False, header=False),
+)
+GERMAN = NAMED.to_csv(sep=";", decimal=",")
+SHUFFLED = np.random.default_rng(0).choice(10**6, 30, replace=False)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(text, name="data.csv"):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return name
+
+
+def read(name, *options, command="cluster"):
+    arguments = build_parser().parse_args([command, name, "-o", "out.csv", *options])
+    contents = read_file(arguments.input, arguments, command == "combine")
+    if not isinstance(contents, Matrix):
+        contents = arrange(contents, arguments, command == "combine")
+    return contents.values, [column.text() for column in contents.ids]
+
+
+def assert_reads(name, ids, *options):
+    values, found = read(name, *options)
+    np.testing.assert_array_equal(values.toarray() if scipy.sparse.issparse(values) else values, X)
+    assert found == ([ids] if ids else [])
+
+
+def with_first(name, cells):
+    return pd.concat([pd.Series(cells, name=name), FRAME], axis=1).to_csv(index=False)
+
+
+READABLE = {
+    "clean": (CLEAN, NAMES),
+    "no id": (PLAIN, None),
+    "no header": (BARE, None),
+    "no header, with ids": (NAMED.to_csv(header=False), NAMES),
+    "decimal commas": (GERMAN, NAMES),
+    "decimal commas, no header": (BARE.replace(",", ";").replace(".", ","), None),
+    "decimal commas and a title": ("Messwerte\n" + GERMAN, NAMES),
+    "decimal commas and tabs": (FRAME.to_csv(sep="\t", decimal=",", index=False), None),
+    "Excel's sep line": ("sep=;\n" + GERMAN, NAMES),
+    "tabs": (NAMED.to_csv(sep="\t"), NAMES),
+    "bars": (NAMED.to_csv(sep="|"), NAMES),
+    "spaces": ("# a b c\n" + BARE.replace(",", " "), None),
+    "spaces after commas": (PLAIN.replace(",", ", "), None),
+    "BOM and CRLF": ("\ufeff" + CLEAN.replace("\n", "\r\n"), NAMES),
+    "BOM, no header": ("\ufeff" + BARE, None),
+    "CR alone": (CLEAN.replace("\n", "\r"), NAMES),
+    "all quoted": (NAMED.to_csv(quoting=1), NAMES),
+    "empty rows": ("\n\n" + CLEAN.replace("\ns7", "\n\n,,,\n  \ns7") + ",,,\n\n", NAMES),
+    "title": ("My data\n" + CLEAN, NAMES),
+    "title with a comma": ("Survey, 2020\n\n" + PLAIN, None),
+    "padded title": ("My data,,,\n,,,\n" + CLEAN, NAMES),
+    "title, no header": ("My data\n" + BARE, None),
+    "closing delimiters": (CLEAN.replace("\n", ",\n"), NAMES),
+    "closing delimiters in rows": ("a,b,c\n" + BARE.replace("\n", ",\n"), None),
+    "pandas index": (FRAME.to_csv(), COUNT),
+    "pandas index and numbered columns": (pd.DataFrame(X).to_csv(), COUNT),
+    "pandas index read back": (with_first("Unnamed: 0", PADDED), PADDED),
+    "R's write.csv": (NAMED.rename_axis(None).to_csv(quoting=2), NAMES),
+    "R's write.table": (NAMED.to_csv(sep=" ", quoting=2, index_label=False), NAMES),
+    "R's write.table with tabs": (NAMED.to_csv(sep="\t", index_label=False), NAMES),
+    "integer ids": (with_first("CustomerID", SHUFFLED), list(map(str, SHUFFLED))),
+    "row numbers": (with_first("nr", COUNT), COUNT),
+    "leading zeros": (with_first("ID", PADDED), PADDED),
+    "leading zeros under any name": (with_first("code", PADDED), PADDED),
+    "an id that reads as missing": (CLEAN.replace("s3,", "NA,"), [*NAMES[:3], "NA", *NAMES[4:]]),
+    "id above numeric names": (CLEAN.replace("sample,a,b,c", "id,0.1,0.5,2"), NAMES),
+    "repeated names": (CLEAN.replace("a,b,c", "a,a,A"), NAMES),
+}
+
+
+@pytest.mark.parametrize(("text", "ids"), READABLE.values(), ids=READABLE)
+def test_same_as_a_clean_file(text, ids):
+    assert_reads(save(text), ids)
+
+
+# The file, its message, and the options that then read it.
+ASKING = {
+    "numbered columns": (pd.DataFrame(X).to_csv(index=False), "header or data", ["--header"]),
+    "years": ("2019,2020,2021\n" + BARE, "header or data", ["--header"]),
+    "text column": (FRAME.assign(Kind="x").to_csv(index=False), "--ignore Kind", ["--ignore=KIND"]),
+    "unnamed ids": (with_first("code", SHUFFLED), "--id code", ["--ignore", "1"]),
+    "repeated ids": (with_first("store_id", [4] * 30), "named like an id", ["--ignore=store_id"]),
+    "cp1252": (PLAIN.replace("a", "ä€").encode("cp1252"), "--encoding", ["--encoding=cp1252"]),
+    "utf-16": (PLAIN.encode("utf-16"), "--encoding", ["--encoding=utf-16"]),
+    "numeric title": ("2020\n" + PLAIN, "--skip", ["--skip=1"]),
+    "short first row": ("x,1\n" + BARE, "incomplete row", ["--skip=1"]),
+}
+
+
+@pytest.mark.parametrize(("text", "message", "options"), ASKING.values(), ids=ASKING)
+def test_doubt_is_refused_and_the_advice_works(refusal, text, message, options):
+    assert message in refusal("cluster", save(text))
+    assert_reads("data.csv", None, *options)
+
+
+BROKEN = {
+    "empty": ("", "no rows"),
+    "header alone": ("a,b,c\n", "no rows"),
+    "short row": (PLAIN + "1,2\n", "has 2: '1,2'"),
+    "long row": (PLAIN + "1,2,3,4\n", "has 4"),
+    "missing value": (
+        PLAIN + "1,NA,3\n",
+        "'b' has missing or infinite values (1, the first in data row 31",
+    ),
+    "typo": (PLAIN + "1.2.3,2,3\n", "'a' holds '1.2.3' in data row 31"),
+    "typo in the first row": ("1.5,oops,3.25\n" + BARE, "header or data"),
+    "thousands beside decimal commas": (GERMAN + "x;1.234;2;3\n", "'1.234'"),
+    "unclosed quote": (PLAIN + '"1,2,3\n4,5,6\n', "has 1"),
+    "ids alone": ("id\nx\ny\nz\n", "No column is left"),
+    "binary": (bytes(range(256)), "not utf-8 text"),
+    "late bad byte": ((PLAIN + BARE * 60).encode() + b"\xe4,2,3\n", "not utf-8 text"),
+}
+
+
+@pytest.mark.parametrize(("text", "message"), BROKEN.values(), ids=BROKEN)
+def test_broken_tables_name_the_cause(refusal, text, message):
+    assert message in refusal("cluster", save(text))
+
+
+def test_column_options():
+    name = save(NAMED.assign(**{"Kind, rough": "x", "lot": PADDED}).to_csv())
+    assert_reads(name, PADDED, "--id=LOT", "--ignore=Kind, rough")
+    assert_reads(name, NAMES, "--columns=a,b", "--columns=4")
+    assert read(save(with_first("n", COUNT)), "--no-id")[0].shape == (30, 4)
+
+
+def test_one_column_and_very_many():
+    np.testing.assert_array_equal(read(save(FRAME[["a"]].to_csv(index=False)))[0], X[:, :1])
+    wide = pd.DataFrame(np.tile(X, 400)).add_prefix("gene ")
+    np.testing.assert_array_equal(read(save(wide.to_csv(sep=";", decimal=",")))[0], wide)
+
+
+def test_suffixes_in_upper_case_and_gzip():
+    assert_reads(save(NAMED.to_csv(sep="\t"), "it's [1].TSV"), NAMES)
+    assert_reads(save(gzip.compress(CLEAN.encode()), "DATA.CSV.GZ"), NAMES)
+
+
+@pytest.mark.parametrize(
+    ("frame", "ids"),
+    [
+        (FRAME, None),
+        (NAMED, NAMES),
+        (FRAME.rename_axis("nr"), COUNT),
+        (FRAME.set_axis(SHUFFLED), list(map(str, SHUFFLED))),
+        (FRAME.assign(id=pd.Categorical(PADDED)), PADDED),
+    ],
+)
+def test_parquet(frame, ids):
+    frame.to_parquet("DATA.PARQUET")
+    assert_reads("DATA.PARQUET", ids)
+
+
+def test_numpy_files(refusal):
+    np.save("x.npy", X)
+    np.save("numbered.npy", np.column_stack([np.arange(30), X]))
+    np.save("flat.npy", X[:, 0])
+    np.save("objects.npy", X.astype(object))
+    np.savez("two.npz", X=X, y=X[:, 0])
+    scipy.sparse.save_npz("sparse.npz", scipy.sparse.csr_array(X))
+    assert_reads("x.npy", None)
+    assert_reads("numbered.npy", COUNT)
+    assert_reads("two.npz", None, "--key=X")
+    assert_reads("sparse.npz", None)
+    assert scipy.sparse.issparse(read("sparse.npz")[0])
+    assert "--key one of: X, y" in refusal("cluster", "two.npz")
+    assert "2-D" in refusal("cluster", "flat.npy")
+    assert "pickles are not loaded" in refusal("cluster", "objects.npy")
+    assert "used whole" in refusal("cluster", "sparse.npz", "--ignore=1")
+    assert "not a label table" in refusal("combine", "sparse.npz")
+
+
+def test_h5ad(refusal):
+    runs = {"r1": pd.Categorical(["0", "1", None] * 10), "r2": [4, -1] * 15, "lot": PADDED}
+    obs = pd.DataFrame(runs, index=pd.Index(NAMES, dtype=object)).astype({"lot": object})
+    cells = anndata.AnnData(scipy.sparse.csr_matrix(X), obs=obs, obsm={"X_pca": X[:, :2]})
+    cells.write_h5ad("cells.h5ad")
+    assert_reads("cells.h5ad", NAMES)
+    assert_reads("cells.h5ad", PADDED, "--id=lot")
+    np.testing.assert_array_equal(read("cells.h5ad", "--key=X_pca")[0], X[:, :2])
+    labels, ids = read("cells.h5ad", "--columns=r1,r2", command="combine")
+    assert (labels[:3].tolist(), ids) == ([[0, 4], [1, -1], [-1, 4]], [NAMES])
+    assert "one of: X_pca, X" in refusal("cluster", "cells.h5ad", "--key=umap")
+    assert "obs has: r1, r2, lot" in refusal("combine", "cells.h5ad")
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".npy", ".npz", ".h5ad", ".xlsx", ".csv.gz"])
+def test_a_file_that_is_not_what_its_suffix_says(refusal, suffix):
+    assert f"data{suffix}" in refusal("cluster", save(CLEAN, f"data{suffix}"))
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "ids"),
+    [
+        ("a,x\nb,x\na,y\n", [[0, 0], [1, 0], [0, 1]], []),
+        ("r1,r2\na,x\nb,x\na,y\n", [[0, 0], [1, 0], [0, 1]], []),
+        ("1,NA\n2,3\n1,3\n", [[1, -1], [2, 3], [1, 3]], []),
+        (",1\n2,3\n2,3\n", [[-1, 1], [2, 3], [2, 3]], []),
+        ("p,q\n1,\n,\n1,2.0\n", [[1, -1], [-1, -1], [1, 2]], []),
+        ("p,q\n1,2\n,\n1,2\n", [[1, 2], [1, 2]], []),
+        ("p,cell\n1,x\n1,y\n2,z\n", [[1], [1], [2]], [["x", "y", "z"]]),
+        (",0,1\n0,5,5\n1,5,6\n2,6,6\n", [[5, 5], [5, 6], [6, 6]], [["0", "1", "2"]]),
+        ("cluster_id,q\n1,2\n1,2\n2,3\n", [[1, 2], [1, 2], [2, 3]], []),
+    ],
+)
+def test_label_tables(text, labels, ids):
+    values, found = read(save(text), command="combine")
+    assert (values.tolist(), found) == (labels, ids)
+
+
+def test_noise_and_gaps_abstain_among_text_labels():
+    values, _ = read(save("p,q\nT,1\n-1,1\nNA,1\n,2\nT,2\nB,2\n"), command="combine")
+    assert (values[:, 0] < 0).tolist() == [False, True, True, True, False, False]
+    assert values[0, 0] == values[4, 0] != values[5, 0]
+
+
+def test_features_are_not_labels(refusal):
+    assert "coassoc cluster" in refusal("combine", save(CLEAN))
