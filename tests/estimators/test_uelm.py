@@ -87,6 +87,12 @@ def test_scale_and_position_do_not_matter(scale, shift):
     assert hidden.std(axis=0).mean() > 0.1
 
 
+def test_an_outlier_does_not_flatten_the_layer():
+    X = load_iris().data
+    model = UELM(n_hidden=60, random_state=0).fit(np.vstack([X, [1e4, 0, 0, 0]]))
+    assert model.hidden_layer(X).std(axis=0).mean() > 0.1
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_activation_is_the_sigmoid(backend, dtype):
     engine = get_backend(backend)

@@ -49,7 +49,8 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
         See `UELM`.
     rescale : bool
         Divide each feature by its range first, for the members and the UELM alike. Switch it off
-        where the features' relative sizes mean something, as for principal components.
+        where the features' relative sizes mean something, as for principal components or term
+        counts.
     on_error : {"raise", "skip"}
         Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}

@@ -11,6 +11,7 @@ from coassoc.backends.base import Array, Backend, Points, SparseRows
 
 _SAMPLE = 1024
 _SPREAD = 1.0  # of the pre-activations and of the biases: the sigmoid bends but is not flat
+_OUTLYING = 0.01  # the farthest rows would otherwise flatten the layer for all the rest
 _FEW_FEATURES = 64  # up to here Φ is nearly singular, and float64 products cost little
 
 
@@ -30,6 +31,8 @@ class HiddenLayer(NamedTuple):
         weights = backend.asarray(rng.uniform(-1, 1, (d, n_hidden)), dtype)
         sample = backend.asarray(rng.choice(n, min(n, _SAMPLE), replace=False))
         products = _products(backend, points, sample, weights)
+        radii = backend.xp.square(products - products.mean(axis=0)).sum(axis=1)
+        products = products[radii.argsort()[: len(radii) - int(_OUTLYING * len(radii))]]
         means = products.mean(axis=0, dtype=np.float64)
         deviation = float(backend.xp.square(products - means).mean()) ** 0.5
         # What varies by less than this is the products' rounding.
