@@ -53,8 +53,8 @@ def test_noisy_classes_are_recovered(recipe, backend):
 
 
 @each(RECIPES)
-def test_selected_clusters_label_every_point(recipe):
-    assert labels_of(SPLIT_CLASSES, 3, recipe, keep=0.5) == canonical(np.arange(90) % 3)
+def test_selected_clusters_label_every_point(recipe, backend):
+    assert labels_of(SPLIT_CLASSES, 3, recipe, backend, keep=0.5) == canonical(np.arange(90) % 3)
 
 
 @each(RECIPES)

@@ -33,6 +33,8 @@ def kcc(problem: Problem, *, utility: str = "entropy", n_init: int = 10) -> Cut:
         return Cut(graph.backend.xp.arange(k))
     needed = 80 * graph.n_rows * n_init + 48 * graph.n_clusters * k
     require_memory(graph.backend, needed, "KCC", "Lower n_init or n_clusters.")
+    if graph.has_abstentions and not problem.whole.has_abstentions:
+        graph = _with_other_labels(graph)
     starts = list(_seed(graph, k, n_init, problem.rng))
     if utility == "entropy":
         # U_H bars a row from any centroid that lacks one of its labels, so it stalls early.
@@ -81,6 +83,18 @@ def fcm(problem: Problem, *, fuzziness: float | None = None) -> Cut:
             "majority. Use a value nearer 1, or None to have one chosen."
         )
     return crisp
+
+
+def _with_other_labels(graph: Hypergraph) -> Hypergraph:
+    """Give each partition one label for its unselected clusters: their rows are not missing."""
+    backend, (table, offsets) = graph.backend, graph.codes
+    shifts = np.arange(len(offsets))
+    others, moved = (
+        backend.asarray(column[:, None], np.int32)
+        for column in (offsets[1:] + shifts[:-1], shifts[:-1])
+    )
+    codes = Codes(backend.xp.where(table < 0, others, table + moved), offsets + shifts)
+    return Hypergraph(backend, codes, graph.counts)
 
 
 def _kmeans_cut(problem: Problem, scales: Array | None, weights: Array, n_init: int) -> Cut:
