@@ -9,10 +9,10 @@ import time
 from bench.papers import bnmi, lwea, pcpa
 
 EXPERIMENTS = {  # each with its default number of runs
-    "lwea": (lwea.compare, 100),
-    "bnmi-2": (bnmi.table_2, 30),
+    "lwea": (lwea.compare, 50),
+    "bnmi-2": (bnmi.table_2, 20),
     "bnmi-2-mnist": (bnmi.table_2_mnist, 1),
-    "bnmi-5": (bnmi.table_5, 6),
+    "bnmi-5": (bnmi.table_5, 5),
     "bnmi-5-members": (bnmi.table_5_members, 3),
     "pcpa": (pcpa.compare, 10),
 }
