@@ -27,7 +27,8 @@ from coassoc.backends.cuda.sources import kernel_source, kernel_topics
 print(coassoc.__file__)
 print(sum(len(kernel_source(topic)) for topic in kernel_topics()))
 print(coassoc.Ensemble([[0], [0], [1]], backend="cpu").cluster_sizes)
-distribution("coassoc").entry_points["coassoc"].load()(["--version"])
+sys.argv = ["coassoc", "--version"]
+distribution("coassoc").entry_points["coassoc"].load()()
 """
 
 
@@ -64,6 +65,16 @@ def test_installed_package_runs_and_finds_its_kernels(package, tmp_path):
     assert Path(location).is_relative_to(site)
     assert int(kernel_size) == sum(len(kernel_source(topic)) for topic in kernel_topics()) > 0
     assert (sizes, version.split()[0]) == ("[2 1]", "coassoc")
+
+
+def test_ctrl_c_during_the_imports_prints_nothing(tmp_path):
+    (tmp_path / "coassoc.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    script = (
+        "import signal, _coassoc_command as command;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); command.main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert (done.returncode != 0, done.stderr) == (True, b"")
 
 
 def requirements(extras):

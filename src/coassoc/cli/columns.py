@@ -37,7 +37,7 @@ def arrange(columns: list[Column], options: argparse.Namespace, as_labels: bool)
         else:
             values.append((_labels if as_labels else _feature)(column, numbers))
     if guessed:
-        say(f"not clustering the id or index columns: {_listed(guessed)}")
+        say(f"taken as an id, and not clustered: column {_listed(guessed)}")
     if not values:
         raise ValueError(
             "No column is left to cluster. Check --delimiter, or pass --no-id if none is an id."

@@ -20,11 +20,11 @@ def demo(arguments: argparse.Namespace) -> None:
     settings = {"n_clusters": 10, "random_state": arguments.seed}
     model = ESTIMATORS[DEFAULT_ESTIMATOR](backend=arguments.backend, **settings)
     say("warming up; the first run after an install compiles the kernels")
-    first_seconds = _time_fit(model, X)
+    first_seconds, kmeans = _time_fit(model, X), KMeans(**settings).fit(X)
     print(f"{len(X):,} handwritten digits of {X.shape[1]} pixels, in 10 clusters")
     print(f"backend: {model.backend_} (first fit, with loading kernels: {first_seconds:.2f} s)\n")
     print(f"{'':<20}{'time':>8}{'NMI':>8}")
-    for name, estimator in ((type(model).__name__, model), ("plain k-means", KMeans(**settings))):
+    for name, estimator in ((type(model).__name__, model), ("plain k-means", kmeans)):
         seconds = _time_fit(estimator, X)
         print(f"{name:<20}{seconds:>6.2f} s{nmi(digits, estimator.labels_, backend='cpu'):>8.3f}")
 
