@@ -12,7 +12,7 @@ from coassoc.backends import export, get_backend, is_on_device, require_memory, 
 from coassoc.backends.base import Array, Measure, SparseRows
 from coassoc.hypergraph import Hypergraph
 from coassoc.numerics.similarity import Similarity
-from coassoc.validation import check_choice, check_count
+from coassoc.validation import check_choice, check_count, check_weights
 
 MATRICES = ("mean", "eac", "eeac", "itou", "monti")
 _RADIX = 4096  # two counts below it pack exactly into one float32
@@ -86,8 +86,10 @@ class CoAssociation:
         self._graph, self._row_of_point, self._on_device = graph, row_of_point, on_device
         n = len(row_of_point)
         self.shape = (n, n)
-        self._point_weights = self._checked(point_weights, "point_weights", n)
-        self._cluster_weights = self._checked(cluster_weights, "cluster_weights", graph.n_clusters)
+        self._point_weights = check_weights(graph.backend, point_weights, "point_weights", n)
+        self._cluster_weights = check_weights(
+            graph.backend, cluster_weights, "cluster_weights", graph.n_clusters
+        )
         is_weighted = point_weights is not None or cluster_weights is not None
         weights = self._cluster_weights if is_weighted else None
         self._matrix, self._similarity = matrix, row_similarity(graph, matrix, None, weights)
@@ -175,14 +177,3 @@ class CoAssociation:
         if index.ndim > 1:
             raise ValueError(f"A tile's rows and columns must be 1-D, not of shape {index.shape}.")
         return backend.asarray(np.atleast_1d(np.arange(n)[index if index.size else []]))
-
-    def _checked(self, weights: Any, name: str, count: int) -> Array:
-        backend = self._graph.backend
-        if weights is None:
-            return backend.xp.ones(count)
-        weights = backend.asarray(weights, np.float64)
-        if weights.shape != (count,):
-            raise ValueError(f"{name} must have shape ({count},), not {weights.shape}.")
-        if not ((weights >= 0) & (weights < np.inf)).all():
-            raise ValueError(f"{name} must be finite and not negative.")
-        return weights

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -12,10 +11,10 @@ import scipy.sparse
 from coassoc.backends import BackendName, export, get_backend, require_memory, to_host
 from coassoc.backends.base import Array, Backend, Codes
 from coassoc.coassociation import CoAssociation
-from coassoc.hypergraph import distinct_rows
+from coassoc.hypergraph import Hypergraph, distinct_rows
 from coassoc.label_tables import read_table, warn_if_transposed
 from coassoc.numerics.points import dense_rows
-from coassoc.validation import lies_on_device
+from coassoc.validation import index_of, lies_on_device, with_index
 
 Labeller: TypeAlias = Callable[[Backend, Any], Array]
 """Labels checked rows as the members would: whole numbers (partitions, rows), -1 to abstain."""
@@ -39,10 +38,15 @@ class Ensemble:
     n_points, n_partitions, n_base_clusters, n_distinct_rows : int
     label_names : list of arrays
         For each partition, the original label of each of its clusters.
+    index : pandas Index or None
+        The rows' index, if the input had one.
     """
+
+    index: Any = None
 
     def __init__(self, labels: Any, *, backend: BackendName = "auto") -> None:
         self._read(get_backend(backend), labels, lies_on_device(labels), None)
+        self.index = index_of(labels)
         warn_if_transposed(self.n_points, self.label_names)
 
     @classmethod
@@ -144,6 +148,33 @@ class Ensemble:
         """Return an array where this ensemble's input lay: on the GPU or on the host."""
         return export(array, self.on_device)
 
+    def per_point(self, of_rows: Array, name: str) -> Any:
+        """Give each point the value of its distinct row, in the form that the input had."""
+        return with_index(self.export(of_rows[self.row_of_point]), self.index, name)
+
+    def by_point(self) -> Codes:
+        """Return the codes of every point, not of the distinct rows."""
+        table, offsets = self.graph.codes
+        return Codes(self.backend.xp.take(table, self.row_of_point, axis=1), offsets)
+
+    def split_by(self, labels: Array) -> tuple[Ensemble, Array, Array]:
+        """Return a copy with rows split by the points' labels, and their parents and labels."""
+        xp, span, (table, offsets) = self.backend.xp, int(labels.max()) + 2, self.graph.codes
+        keys = self.row_of_point * span + (labels + 1)
+        keys, rows, counts = xp.unique(keys, return_inverse=True, return_counts=True)
+        split, parents = self._copy(), keys // span
+        split.graph = Hypergraph(
+            self.backend, Codes(xp.take(table, parents, axis=1), offsets), counts
+        )
+        split.row_of_point = rows
+        return split, parents, keys % span - 1
+
+    def _copy(self) -> Self:
+        """A shallow copy; `copy.copy` would go through the host, as pickling does."""
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def encode(self, backend: Backend, labels: Array) -> Codes:
         """Number the members' (partitions, rows) labels for new rows; unknown labels abstain."""
         xp, offsets = backend.xp, self.graph.codes.offsets
@@ -161,7 +192,6 @@ def as_ensemble(labels: Any, backend: Any = "auto") -> Ensemble:
         return Ensemble(labels, backend=backend)
     if backend in ("auto", labels.backend.name):
         return labels
-    target, moved = get_backend(backend), copy.copy(labels)
+    target, moved = get_backend(backend), labels._copy()
     moved.graph, moved.row_of_point = labels.graph.on(target), target.asarray(labels.row_of_point)
-    moved.on_device = labels.on_device
     return moved

@@ -12,6 +12,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
 from coassoc.backends import get_backend, is_on_device
+from coassoc.backends.base import Array, Backend
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
@@ -85,6 +86,32 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name}={value!r} is unknown. Use one of: {', '.join(choices)}.")
     return value
+
+
+def check_weights(backend: Backend, weights: Any, name: str, count: int) -> Array:
+    """Return `count` float64 weights on the backend; None stands for ones."""
+    if weights is None:
+        return backend.xp.ones(count)
+    weights = backend.asarray(weights, np.float64)
+    if weights.shape != (count,):
+        raise ValueError(f"{name} must have shape ({count},), not {weights.shape}.")
+    if not ((weights >= 0) & (weights < np.inf)).all():
+        raise ValueError(f"{name} must be finite and not negative.")
+    return weights
+
+
+def index_of(table: Any) -> Any:
+    """Return the row index of a DataFrame, and None for anything else."""
+    return table.index if hasattr(table, "iloc") else None
+
+
+def with_index(values: Array, index: Any, name: str) -> Any:
+    """Return one value a row as a pandas Series if the input had an index."""
+    if index is None:
+        return values
+    import pandas
+
+    return pandas.Series(values, index, name=name)
 
 
 def make_rng(seed: Seed) -> np.random.Generator:

@@ -3,32 +3,42 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from coassoc.backends import BackendName, to_host
-from coassoc.backends.base import Array
+from coassoc.backends.base import owners_of
+from coassoc.consensus.evidence import is_choice
+from coassoc.consensus.lifetime import choose_by_lifetime
 from coassoc.consensus.methods import DEFAULT_KEEP, find_method
 from coassoc.consensus.problem import Problem
-from coassoc.consensus.result import Consensus
-from coassoc.consensus.support import Profile, closest_clusters
+from coassoc.consensus.result import Consensus, Linked
+from coassoc.consensus.support import complete_labels
 from coassoc.ensemble import Ensemble, as_ensemble
-from coassoc.hypergraph import Hypergraph
-from coassoc.numerics.tree import Merges
 from coassoc.progress import reporting
+from coassoc.scores.measures import MEASURES
 from coassoc.scores.selection import StabilityMeasure, cluster_stability, usable_selection
-from coassoc.validation import ConsensusWarning, Seed, check_n_clusters, check_positive, make_rng
+from coassoc.validation import (
+    ConsensusWarning,
+    Seed,
+    check_choice,
+    check_n_clusters,
+    check_positive,
+    make_rng,
+)
 
 
 def combine(
     labels: Any,
-    n_clusters: int,
+    n_clusters: int | str | Iterable[int] = "auto",
     method: str = "pcpa",
     *,
     keep: float | None = None,
     measure: StabilityMeasure = "bnmi",
     reference: Any = None,
+    exact: bool = False,
     backend: BackendName = "auto",
     random_state: Seed = None,
     verbose: bool = False,
@@ -40,7 +50,9 @@ def combine(
     ----------
     labels : Ensemble or label table of shape (n, M)
         One partition a column; see `Ensemble`.
-    n_clusters : int
+    n_clusters : int, "auto" or list of int
+        With "auto" or a list of candidates, the number that lasts longest in the average-linkage
+        tree is taken, and `evidence` holds the figures.
     method : str
         The consensus function. The manual's page on methods lists them with their options.
     keep : float in (0, 1], optional
@@ -49,6 +61,9 @@ def combine(
         "cesbnmi" and 1 for the other methods.
     measure, reference
         How stability is scored; see `scores.stability`.
+    exact : bool
+        Linkage gathers more than 65,536 distinct rows around anchors first, and sets `compressed`.
+        Pass True to link them all, in time quadratic in their number.
     backend : {"auto", "cuda", "cpu"}
     random_state : int, Generator or RandomState, optional
     verbose : bool
@@ -63,69 +78,34 @@ def combine(
     """
     cut_rows, rng = find_method(method, options), make_rng(random_state)
     keep = check_positive(DEFAULT_KEEP.get(method, 1) if keep is None else keep, "keep", maximum=1)
-    ensemble = as_ensemble(labels, backend)
-    whole, n_clusters = ensemble.graph, check_n_clusters(n_clusters, ensemble.n_points)
-    if keep < 1:
-        scores = to_host(cluster_stability(ensemble, measure, reference))
-        selected, graph, places = usable_selection(whole, scores, keep, n_clusters)
-    else:
-        selected = np.ones(whole.n_clusters, bool)
-        graph, places = whole.select(selected)
+    if not callable(measure):
+        check_choice(measure, "measure", MEASURES)
+    if keep == 1 and reference is not None:
+        raise ValueError("reference only scores clusters for selection. Pass keep below 1 too.")
+    ensemble, evidence = as_ensemble(labels, backend), None
+    whole, engine = ensemble.graph, ensemble.backend
     with reporting(verbose):
-        cut = cut_rows(Problem(graph, min(n_clusters, graph.n_rows), rng, whole, places), **options)
-    xp = whole.backend.xp
-    row_labels = complete_labels(
-        whole, xp.where(places >= 0, whole.backend.asarray(cut.labels)[places], -1)
-    )
-    merges = (
-        None
-        if cut.merges is None
-        else _over_all_rows(cut.merges, to_host(places), to_host(row_labels))
-    )
-    result = Consensus(ensemble, method, row_labels, selected, merges)
+        if is_choice(n_clusters):
+            evidence = choose_by_lifetime(whole, n_clusters, rng)
+        n_clusters = check_n_clusters(evidence.best if evidence else n_clusters, ensemble.n_points)
+        if keep < 1:
+            scores = to_host(cluster_stability(ensemble, measure, reference))
+            selected, graph, places = usable_selection(whole, scores, keep, n_clusters)
+        else:
+            selected = np.ones(whole.n_clusters, bool)
+            graph, places = whole.select(selected)
+        partitions = engine.asarray(np.unique(owners_of(whole.codes.offsets)[selected]))
+        problem = Problem(
+            graph, min(n_clusters, graph.n_rows), rng, whole, places, partitions, exact
+        )
+        cut = cut_rows(problem, **options)
+    row_labels = engine.xp.where(places >= 0, engine.asarray(cut.labels)[places], -1)
+    result = Consensus(ensemble, method, complete_labels(whole, row_labels))
+    result.selected, result.compressed, result.evidence = selected, cut.compressed, evidence
+    if cut.merges is not None:
+        result.linked = Linked(cut.merges, to_host(places))
     _warn_of_shortfalls(ensemble, result, n_clusters, graph.n_rows)
     return result
-
-
-def complete_labels(graph: Hypergraph, labels: Array) -> Array:
-    """Place the rows labelled -1, then number the clusters in the order of their first rows."""
-    backend, xp = graph.backend, graph.backend.xp
-    if ((labels < 0) & (graph.votes > 0)).any():
-        labels = _renumbered(graph, labels)
-        profile = Profile.of(graph, labels, int(labels.max()) + 1)
-        labels = xp.where(labels < 0, closest_clusters(graph, profile), labels)
-    return _renumbered(graph, backend.asarray(labels))
-
-
-def _renumbered(graph: Hypergraph, labels: Array) -> Array:
-    names, firsts = map(to_host, graph.backend.xp.unique(labels, return_index=True))
-    in_order = names[names >= 0][np.argsort(firsts[names >= 0])]
-    numbers = np.full(names[-1] + 2, -1)
-    numbers[in_order] = np.arange(len(in_order))
-    return graph.backend.asarray(numbers)[labels]
-
-
-def _over_all_rows(merges: Merges, places: np.ndarray, labels: np.ndarray) -> Merges:
-    """Extend a tree of the selected graph's rows to the whole ensemble's.
-
-    A row that the selection left out joins its cluster just below the cut, or the root if it has
-    no label.
-    """
-    covered = np.flatnonzero(places >= 0)
-    firsts = covered[np.unique(places[covered], return_index=True)[1]]
-    repeats = covered[firsts[places[covered]] != covered]
-    anchors = firsts[np.unique(labels[firsts], return_index=True)[1]]
-    placed, silent = np.flatnonzero((places < 0) & (labels >= 0)), np.flatnonzero(labels < 0)
-    merges, below_cut = merges.renamed(firsts), len(firsts) - len(anchors)
-    level = merges.levels[below_cut - 1] if below_cut else 1
-    steps = [
-        Merges.at_level(firsts[places[repeats]], repeats, 1),
-        merges.take(slice(below_cut)),
-        Merges.at_level(anchors[labels[placed]], placed, level),
-        merges.take(slice(below_cut, None)),
-        Merges.at_level(anchors[labels[silent]], silent, 0),
-    ]
-    return Merges.joined(steps)
 
 
 def _warn_of_shortfalls(ensemble: Ensemble, result: Consensus, asked: int, n_rows: int) -> None:

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from coassoc.coassociation import MATRICES
 from coassoc.consensus import centroids, cuts, linkage, refined
 from coassoc.consensus.pcpa import pcpa
 from coassoc.consensus.problem import Cut, Problem
@@ -16,6 +17,7 @@ CESBNMI_ROUTES = (*linkage.LINKAGES, "cspa", "hgpa", "mcla", "kmeans", "fcm")
 
 def cesbnmi(problem: Problem, *, consensus: str = "average", matrix: str = "itou") -> Cut:
     """One of the BNMI paper's consensus functions; `matrix` is what the linkages link."""
+    check_choice(matrix, "matrix", MATRICES)
     if check_choice(consensus, "consensus", CESBNMI_ROUTES) in linkage.LINKAGES:
         return linkage.eac(problem, linkage=consensus, matrix=matrix)
     return METHODS[consensus](problem)

@@ -15,7 +15,8 @@ class Problem(NamedTuple):
     """Split the rows of `graph` into `n_clusters`, at most their number.
 
     `graph` holds the selected clusters; none of its rows or partitions is empty. `whole` is the
-    full ensemble, and `places` gives each of its rows' place in `graph`, or -1.
+    full ensemble, `places` gives each of its rows' place in `graph`, or -1, and `partitions` are
+    those of its partitions that `graph` has. With `exact`, a linkage must not compress the rows.
     """
 
     graph: Hypergraph
@@ -23,6 +24,8 @@ class Problem(NamedTuple):
     rng: np.random.Generator
     whole: Hypergraph
     places: Array
+    partitions: Array
+    exact: bool = False
 
 
 class Cut(NamedTuple):
@@ -33,3 +36,4 @@ class Cut(NamedTuple):
 
     labels: Array
     merges: Merges | None = None
+    compressed: bool = False

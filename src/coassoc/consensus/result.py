@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Array, Backend, Codes
+from coassoc.consensus.evidence import Evidence
 from coassoc.consensus.support import Profile, closest_clusters, item_consensus
+from coassoc.consensus.trees import point_tree
 from coassoc.ensemble import Ensemble
 from coassoc.hypergraph import Hypergraph
 from coassoc.numerics.tree import Merges
 
 
+class Linked(NamedTuple):
+    merges: Merges
+    places: np.ndarray  # each of the ensemble's rows' place in the merges, or -1
+
+
 class Consensus:
     """The result of `combine`. Arrays lie where the input did: on the host or on the GPU.
+
+    If the input was a DataFrame, those with one value a point are Series with its index.
 
     Attributes
     ----------
@@ -32,23 +41,38 @@ class Consensus:
         For linkage methods, the merges in SciPy's format. Always on the host.
     selected : boolean ndarray of shape (K,)
         The base clusters that the method used.
+    compressed : bool
+        Whether the rows were gathered around anchors before they were linked.
+    evidence : Evidence or None
+        Why this number of clusters was chosen, if it was not given.
     n_clusters : int
     method, backend : str
     ensemble : Ensemble
     """
 
-    def __init__(
-        self,
-        ensemble: Ensemble,
-        method: str,
-        row_labels: Array,
-        selected: np.ndarray,
-        merges: Merges | None = None,
-    ) -> None:
-        """`merges` join all distinct rows, and make `row_labels` on the way."""
-        self.ensemble, self.method, self.selected = ensemble, method, selected
+    def __init__(self, ensemble: Ensemble, method: str, row_labels: Array) -> None:
+        self.ensemble, self.method, self.row_labels = ensemble, method, row_labels
         self.backend, self.n_clusters = ensemble.backend.name, int(row_labels.max()) + 1
-        self._row_labels, self._merges = row_labels, merges
+        self.selected, self.compressed = np.ones(ensemble.n_base_clusters, bool), False
+        self.evidence: Evidence | None = None
+        self.linked: Linked | None = None
+
+    @staticmethod
+    def of_points(ensemble: Ensemble, method: str, labels: Array) -> Consensus:
+        """Describe consecutive labels of the points, which may part equal label rows."""
+        split, _, row_labels = ensemble.split_by(labels)
+        return Consensus(split, method, row_labels)
+
+    def amended(self, labels: Array) -> Consensus:
+        """Return this result with some points moved. Each cluster must keep some of its own."""
+        split, parents, row_labels = self.ensemble.split_by(labels)
+        result = Consensus(split, self.method, row_labels)
+        result.selected, result.compressed = self.selected, self.compressed
+        if self.linked is not None:
+            stayed = to_host(row_labels == self.row_labels[parents])
+            places = np.where(stayed, self.linked.places[to_host(parents)], -1)
+            result.linked = Linked(self.linked.merges, places)
+        return result
 
     def __repr__(self) -> str:
         return f"Consensus({self.n_clusters} clusters by {self.method!r} from {self.ensemble!r})"
@@ -56,36 +80,34 @@ class Consensus:
     def __getstate__(self) -> dict[str, Any]:
         """Pickle host arrays only, and nothing that can be derived again."""
         kept = {name: value for name, value in vars(self).items() if not hasattr(Consensus, name)}
-        return kept | {"_row_labels": to_host(self._row_labels)}
+        return kept | {"row_labels": to_host(self.row_labels)}
 
     @cached_property
     def labels(self) -> Array:
-        return self._by_point(self._row_labels)
+        return self.ensemble.per_point(self.row_labels, "cluster")
 
     @cached_property
     def confidence(self) -> Array:
-        return self._by_point(self._item_consensus[0])
+        return self.ensemble.per_point(self._item_consensus[0], "confidence")
 
     @cached_property
     def runner_up(self) -> Array:
-        return self._by_point(self._item_consensus[1])
+        return self.ensemble.per_point(self._item_consensus[1], "runner_up")
 
     @cached_property
     def cluster_stability(self) -> Array:
-        labels, counts = to_host(self._row_labels) + 1, to_host(self.ensemble.graph.counts)
+        labels, counts = to_host(self.row_labels) + 1, to_host(self.ensemble.graph.counts)
         sizes = np.bincount(labels, counts)[1:]
         means = np.bincount(labels, counts * to_host(self._item_consensus[0]))[1:] / sizes
         return self.ensemble.export(np.where(sizes > 1, means, np.nan))
 
     @cached_property
     def tree(self) -> np.ndarray | None:
-        if self._merges is None:
+        if self.linked is None:
             return None
         rows = to_host(self.ensemble.row_of_point)
-        firsts = np.unique(rows, return_index=True)[1]
-        repeats = np.flatnonzero(firsts[rows] != np.arange(len(rows)))
-        equal_rows = Merges.at_level(firsts[rows[repeats]], repeats, 1)
-        return Merges.joined([equal_rows, self._merges.renamed(firsts)]).to_scipy()
+        merges, places = self.linked
+        return point_tree(merges, places[rows], to_host(self.row_labels)[rows])
 
     def assign(self, backend: Backend, member_labels: Array) -> Array:
         """Label new points, given the members' (partitions, points) labels for them.
@@ -103,20 +125,17 @@ class Consensus:
 
     @cached_property
     def _profile(self) -> Profile:
-        return Profile.of(self.ensemble.graph, self._row_labels, self.n_clusters)
+        return Profile.of(self.ensemble.graph, self.row_labels, self.n_clusters)
 
     @cached_property
     def _item_consensus(self) -> tuple[Array, Array]:
-        return item_consensus(self.ensemble.graph, self._profile, self._row_labels)
+        return item_consensus(self.ensemble.graph, self._profile, self.row_labels)
 
     @cached_property
     def _known_rows(self) -> tuple[Array, Array]:
         prints = _fingerprints(self.ensemble.backend, self.ensemble.graph.codes)
         order = prints.argsort()
-        return prints[order], self._row_labels[order]
-
-    def _by_point(self, values: Array) -> Array:
-        return self.ensemble.export(values[self.ensemble.row_of_point])
+        return prints[order], self.row_labels[order]
 
 
 def _fingerprints(backend: Backend, codes: Codes) -> Array:

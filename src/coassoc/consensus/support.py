@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coassoc.backends import row_blocks
+from coassoc.backends import row_blocks, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.hypergraph import Hypergraph
 
@@ -73,3 +73,21 @@ def item_consensus(graph: Hypergraph, profile: Profile, labels: Array) -> tuple[
         confidence[rows] = xp.where(companions > 0, mean, 1 - rival) * (itself > 0)
         runner_up[rows] = xp.where(rival > 0, best, -1)
     return confidence, runner_up
+
+
+def complete_labels(graph: Hypergraph, labels: Array) -> Array:
+    """Place the rows labelled -1, then number the clusters in the order of their first rows."""
+    backend, xp = graph.backend, graph.backend.xp
+    if ((labels < 0) & (graph.votes > 0)).any():
+        labels = _renumbered(graph, labels)
+        profile = Profile.of(graph, labels, int(labels.max()) + 1)
+        labels = xp.where(labels < 0, closest_clusters(graph, profile), labels)
+    return _renumbered(graph, backend.asarray(labels))
+
+
+def _renumbered(graph: Hypergraph, labels: Array) -> Array:
+    names, firsts = map(to_host, graph.backend.xp.unique(labels, return_index=True))
+    in_order = names[names >= 0][np.argsort(firsts[names >= 0])]
+    numbers = np.full(names[-1] + 2, -1)
+    numbers[in_order] = np.arange(len(in_order))
+    return graph.backend.asarray(numbers)[labels]

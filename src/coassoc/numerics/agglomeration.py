@@ -64,6 +64,15 @@ def agglomerate(similarity: Similarity, sizes: np.ndarray, pooling: Pooling) -> 
     return Merges.joined(rounds).strongest_first()
 
 
+def agglomerate_matrix(similarities: np.ndarray, sizes: np.ndarray) -> Merges:
+    """Average linkage of a small matrix on the host, while similarities are positive."""
+    n, inside = len(sizes), np.maximum(similarities, similarities.T).astype(np.float32)
+    state = (np.zeros(n, np.float32), np.zeros(n, np.int64), sizes.astype(np.float64))
+    heights = np.full(n, np.inf, np.float32)
+    pairs, levels = _merge_block(np.arange(n), inside, *state, heights, np.arange(n), True)
+    return Merges(pairs[:, 0], pairs[:, 1], levels).strongest_first()
+
+
 def _next_block(
     live: np.ndarray, bounds: np.ndarray, group_of: np.ndarray, nearest: np.ndarray, size: int
 ) -> np.ndarray:

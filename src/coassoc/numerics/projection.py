@@ -16,7 +16,7 @@ _ROUNDS = 4
 
 
 class Projection(NamedTuple):
-    """x·matrix - shift, where the columns are orthogonal and of equal length. Host arrays."""
+    """x·matrix - shift. Holds host arrays only."""
 
     matrix: np.ndarray
     shift: np.ndarray
@@ -29,42 +29,58 @@ class Projection(NamedTuple):
             out[rows] = project(backend, points, rows, matrix) - shift
         return out
 
+    def times(self, factors: np.ndarray | float) -> Projection:
+        """Stretch the components."""
+        return Projection(*(part * factors for part in self))
+
 
 def project_points(
     backend: Backend, points: Points, n_components: int, rng: np.random.Generator
 ) -> tuple[Array, Projection]:
-    """Return the leading components as dense `Points`, and the projection for new rows.
+    """Return the leading components as dense `Points`, and the projection for new rows."""
+    projection = principal_components(backend, points, n_components, rng)
+    projected = projection.apply(backend, points)
+    scale = 2.0 ** -int(np.frexp(float(abs(projected).max()))[1])
+    projected *= np.float32(scale)
+    return projected, projection.times(scale)
 
-    Sparse points are centred implicitly, and stay sparse.
+
+def principal_components(
+    backend: Backend,
+    points: Points,
+    n_components: int,
+    rng: np.random.Generator,
+    scales: np.ndarray | None = None,
+) -> Projection:
+    """Find the leading components of the points, their features times `scales`.
+
+    Sparse points are centred implicitly, and stay sparse. Their rows must lie end to end.
     """
     xp, (n, d) = backend.xp, points.shape
+    factors = backend.asarray(np.ones(d) if scales is None else scales)[:, None]
     if isinstance(points, SparseRows):
         columns = backend.transpose(points)
         mean = backend.sparse_product(columns, xp.ones((n, 1)))[:, 0] / n
 
-        def scatter(basis: Array) -> Array:
-            return (
-                backend.sparse_product(
-                    columns, backend.sparse_product(points, basis) - mean @ basis
-                )
-                / n
-            )
+        def covariance(basis: Array) -> Array:
+            centred = backend.sparse_product(points, factors * basis) - mean @ (factors * basis)
+            return factors * backend.sparse_product(columns, centred) / n
     else:
         sample = points[backend.asarray(np.sort(rng.choice(n, min(n, _SAMPLE), replace=False)))]
         mean = sample.mean(axis=0, dtype=np.float64)
         sample -= mean.astype(np.float32)
+        sample *= factors.T.astype(np.float32)
 
-        def scatter(basis: Array) -> Array:
+        def covariance(basis: Array) -> Array:
             return (sample.T @ (sample @ basis.astype(np.float32))).astype(np.float64) / len(sample)
 
-    basis = backend.asarray(rng.standard_normal((d, min(d, n_components + _SPARE))))
-    for _ in range(_ROUNDS):
-        basis = xp.linalg.qr(scatter(basis))[0]
-    variances, rotation = np.linalg.eigh(to_host(basis.T @ scatter(basis)))
+    if d <= n_components + _SPARE:
+        basis = xp.eye(d)
+    else:
+        basis = backend.asarray(rng.standard_normal((d, min(n, n_components + _SPARE))))
+        for _ in range(_ROUNDS):
+            basis = xp.linalg.qr(covariance(basis))[0]
+    variances, rotation = np.linalg.eigh(to_host(basis.T @ covariance(basis)))
     leading = np.argsort(-variances)[: min(n_components, n)]
-    matrix = to_host(basis) @ rotation[:, leading]
-    projection = Projection(matrix, to_host(mean) @ matrix, np.sqrt(variances[leading].clip(0)))
-    projected = projection.apply(backend, points)
-    scale = 2.0 ** -np.frexp(float(abs(projected).max()))[1]
-    projected *= np.float32(scale)
-    return projected, Projection(*(part * scale for part in projection))
+    matrix = to_host(factors * basis) @ rotation[:, leading]
+    return Projection(matrix, to_host(mean) @ matrix, np.sqrt(variances[leading].clip(0)))

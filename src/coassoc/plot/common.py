@@ -44,10 +44,7 @@ def _by_point(model: Any) -> Consensus:
         point_graph(ensemble),
         backend.xp.arange(ensemble.n_points),
     )
-    selected = np.ones(ensemble.n_base_clusters, bool)
-    return Consensus(
-        ensemble, type(model).__name__.lower(), backend.asarray(model.labels_), selected
-    )
+    return Consensus(ensemble, type(model).__name__.lower(), backend.asarray(model.labels_))
 
 
 def axes_or_new(ax: Axes | None) -> Axes:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from coassoc.backends import BackendName, to_host
-from coassoc.backends.base import Array, Codes
+from coassoc.backends.base import Array
 from coassoc.ensemble import Ensemble, as_ensemble
 from coassoc.hypergraph import Hypergraph, cross
 from coassoc.scores.measures import MEASURES, Evidence, from_callable
@@ -78,7 +78,7 @@ def cluster_stability(ensemble: Ensemble, measure: StabilityMeasure, reference: 
                 f"{ensemble.n_points}. Both must label the same points."
             )
         ones = xp.ones(ensemble.n_points, np.int64)
-        crossing = cross(backend, _by_point(ensemble), _by_point(other), ones)
+        crossing = cross(backend, ensemble.by_point(), other.by_point(), ones)
         overlaps = backend.overlaps(crossing)
     evidence = Evidence(
         backend, crossing, overlaps, graph.partition_sums(overlaps.total)[graph.owners]
@@ -120,8 +120,3 @@ def usable_selection(
         if part.n_rows >= n_clusters or selected.all():
             return selected, part, places
         keep = min(1.0, keep * 1.25)
-
-
-def _by_point(ensemble: Ensemble) -> Codes:
-    table, offsets = ensemble.graph.codes
-    return Codes(ensemble.backend.xp.take(table, ensemble.row_of_point, axis=1), offsets)

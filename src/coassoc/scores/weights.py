@@ -27,7 +27,7 @@ def point_weights(ensemble: Any, *, backend: BackendName = "auto") -> Array:
     backend : {"auto", "cuda", "cpu"}
     """
     ensemble = as_ensemble(ensemble, backend)
-    return ensemble.export(row_weights(ensemble.graph)[ensemble.row_of_point])
+    return ensemble.per_point(row_weights(ensemble.graph), "weight")
 
 
 def eci(ensemble: Any, theta: float = 0.4, *, backend: BackendName = "auto") -> Array:

@@ -1,0 +1,71 @@
+"""Gathering rows around anchors, so that linkage stays linear in the rows beyond a set size."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from coassoc.backends import to_host
+from coassoc.hypergraph import Hypergraph
+from coassoc.numerics.similarity import Similarity, mean_rows
+
+MAX_EXACT_ROWS = 2**16
+"""The most distinct rows that a linkage takes as they are, unless it is told to be exact."""
+_ANCHORS = 4096
+_ROUNDS = 8
+
+
+def gather_rows(graph: Hypergraph, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """Return for each row the anchor row with which it shares the most clusters.
+
+    The first anchors are drawn by their counts. Further ones come from the rows that are worst
+    served, which is where rare clusters are.
+    """
+    backend, n = graph.backend, graph.n_rows
+    overlap, counts = Similarity(backend, graph.rows), to_host(graph.counts)
+    votes = to_host(graph.votes)
+    anchor_of, shared = np.arange(n), np.zeros(n, np.float32)
+    anchors = rng.choice(
+        n, min(n, max(_ANCHORS, 4 * n_clusters)), replace=False, p=counts / counts.sum()
+    )
+    for round_ in range(_ROUNDS):
+        shared[anchors], anchor_of[anchors] = np.inf, anchors
+        asking = np.flatnonzero(shared < np.inf)
+        if len(asking):
+            outsiders = backend.xp.full(len(asking), -1, np.int32)
+            queries = overlap.side(backend.asarray(asking), outsiders)
+            values, nearest = map(
+                to_host, overlap.best_neighbours(queries, overlap.side(backend.asarray(anchors)))
+            )
+            better = values > shared[asking]
+            shared[asking[better]], anchor_of[asking[better]] = (
+                values[better],
+                anchors[nearest[better]],
+            )
+        if not len(asking) or (round_ > 0 and shared.all()):
+            break
+        served = shared[asking] / votes[asking] + 1e-6 * rng.random(len(asking))
+        anchors = asking[np.argsort(served)[: _ANCHORS // 2]]
+    if (alone := int((shared == 0).sum())) > MAX_EXACT_ROWS:
+        raise ValueError(
+            f"{alone:,} label rows share no cluster with any of the anchors that stand for a table "
+            "this large, so its clusters are too fine to compress. Use coarser partitions, or "
+            "pass exact=True, which takes time quadratic in the rows."
+        )
+    return anchor_of
+
+
+def gathered(
+    similarity: Similarity,
+    anchors: np.ndarray,
+    groups: np.ndarray,
+    sizes: np.ndarray,
+    average: bool,
+) -> Similarity:
+    """Return the groups' similarity: their mean rows' where that is exact, else their anchors'."""
+    backend = similarity.backend
+    if average and not similarity.measure.is_ratio:
+        return replace(similarity, rows=mean_rows(backend, similarity.rows, groups, sizes))
+    side = similarity.side(backend.asarray(anchors))
+    return replace(similarity, rows=side.vectors, totals=side.totals)

@@ -1,0 +1,55 @@
+"""Choosing the number of clusters from a label table alone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from coassoc.backends import to_host
+from coassoc.consensus.evidence import (
+    Evidence,
+    ambiguity,
+    check_candidates,
+    cut_quality,
+    warn_at_edge,
+)
+from coassoc.consensus.linkage import eac
+from coassoc.consensus.problem import Problem
+from coassoc.hypergraph import Hypergraph
+
+_MOST_SHOWN = 64  # candidates, the longest lived, that get their figures
+
+
+def choose_by_lifetime(whole: Hypergraph, n_clusters: Any, rng: np.random.Generator) -> Evidence:
+    """Pick the cut that lasts longest in the average-linkage tree (Fred and Jain 2005).
+
+    PAC and the CDF area describe the partitions with exactly that many clusters, and are NaN
+    where there are fewer than two. Labels alone cannot show that the data has no clusters.
+    """
+    graph = whole.select(np.ones(whole.n_clusters, bool))[0]
+    sizes, backend, n = np.diff(graph.codes.offsets), graph.backend, graph.n_rows
+    if isinstance(n_clusters, str):
+        # No more clusters than the finest partition has, however many that is.
+        check_candidates(n_clusters, n, 2)
+        candidates = np.arange(min(2, n), min(n, max(2, sizes.max())) + 1)
+    else:
+        candidates = check_candidates(n_clusters, whole.n_points, 2)
+    rows, partitions = backend.xp.arange(n), backend.xp.arange(graph.n_partitions)
+    merges = eac(Problem(graph, 1, rng, graph, rows, partitions)).merges
+    assert merges is not None
+    levels = np.concatenate([[1], merges.levels, [0]])  # k clusters last from n - k to n - k + 1
+    made = np.maximum(n - candidates, 0)
+    lifetimes = np.where(candidates <= n, levels[made] - levels[made + 1], -1)
+    best = int(candidates[lifetimes.argmax()])
+
+    shown = candidates[np.sort(np.argsort(-lifetimes, kind="stable")[:_MOST_SHOWN])]
+    figures = np.full((len(shown), 4), np.nan)
+    for row, k in zip(figures, shown, strict=True):
+        labels = merges.take(slice(max(n - k, 0))).pieces(n)
+        row[[0, 3]] = cut_quality(graph, backend.asarray(labels))
+        if (sizes == k).sum() > 1:
+            row[1:3] = ambiguity(graph.select((sizes == k)[to_host(graph.owners)])[0], rng)
+    evidence = Evidence(candidates, *figures.T, best)
+    warn_at_edge(evidence, is_limit=isinstance(n_clusters, str))
+    return evidence._replace(candidates=shown)

@@ -1,0 +1,158 @@
+"""The two neighbour graphs of a data set, which graph members and their judges share.
+
+No one distance suits all data. The plain view keeps the features' own scales. The scaled view
+divides each by its range, evens out the principal components halfway, and compares directions.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from coassoc.backends import export, is_on_device, row_blocks, to_host
+from coassoc.backends.base import Array, Backend, Points, SparseRows
+from coassoc.members.workspace import REDUCED_FEATURES, Workspace
+from coassoc.numerics.neighbour_graph import Cells, NeighbourGraph
+from coassoc.numerics.neighbours import NeighbourIndex
+from coassoc.numerics.points import Frame, dense_rows
+from coassoc.numerics.projection import Projection, principal_components
+
+MAX_VERTICES = 2**17
+"""Beyond this many rows, the graphs hold a sample, and other rows follow their nearest vertex."""
+PLAIN, SCALED = 0, 1
+_DIRECTIONS_FROM = 8  # features; with fewer, lengths are too large a part of the information
+
+
+class Views(NamedTuple):
+    """Maps framed points to the two views. Holds host arrays only."""
+
+    plain: Projection | None
+    scaled: Projection
+    by_direction: bool
+
+    @staticmethod
+    def fit(backend: Backend, points: Points, rng: np.random.Generator) -> Views:
+        d, plain, scales = points.shape[1], None, None
+        if d > REDUCED_FEATURES:
+            plain = principal_components(backend, points, REDUCED_FEATURES, rng)
+        if isinstance(points, SparseRows):
+            scaled = plain or principal_components(backend, points, d, rng)
+        else:
+            ranges = to_host(points.max(axis=0) - points.min(axis=0)).astype(np.float64)
+            scales = np.where(ranges > 0, 1 / np.maximum(ranges, 1e-30), 0)
+            scaled = principal_components(backend, points, REDUCED_FEATURES, rng, scales)
+        if d < _DIRECTIONS_FROM:
+            return Views(plain, scaled, False)
+        floor = max(1e-4 * scaled.deviations[0], 1e-30)
+        return Views(plain, scaled.times(np.maximum(scaled.deviations, floor) ** -0.5), True)
+
+    def apply(self, backend: Backend, points: Points) -> tuple[Array, Array]:
+        xp, scaled = backend.xp, self.scaled.apply(backend, points)
+        if self.by_direction:
+            scaled /= xp.maximum(xp.linalg.norm(scaled, axis=1, keepdims=True), 1e-30)
+        if self.plain is None:
+            return dense_rows(backend, points, slice(None)), scaled
+        return self.plain.apply(backend, points), scaled
+
+
+@dataclass(frozen=True)
+class VertexFinder:
+    """Finds each row's nearest vertex, with both views counting alike. Pickles to the host."""
+
+    frame: Frame
+    views: Views
+    factors: tuple[float, float]
+    vertices: Array
+
+    def __call__(self, backend: Backend, X: Any) -> Array:
+        return self.find(backend, self.frame.apply(backend, X))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"vertices": to_host(self.vertices), "_indexes": {}}
+
+    def find(self, backend: Backend, points: Points) -> Array:
+        if backend.name not in self._indexes:
+            vertices, rng = backend.asarray(self.vertices), np.random.default_rng(0)
+            self._indexes[backend.name] = NeighbourIndex.build(backend, vertices, rng)
+        found = []
+        # Large blocks, so that the queries of a cell fill its tiles.
+        for rows in row_blocks(points.shape[0], max(4, self.vertices.shape[1] // 8)):
+            block = points.take(rows) if isinstance(points, SparseRows) else points[rows]
+            queries = _side_by_side(backend, self.views.apply(backend, block), self.factors)
+            found.append(self._indexes[backend.name].search(backend, queries, 1)[1][:, 0])
+        return backend.xp.concatenate(found)
+
+    @cached_property
+    def _indexes(self) -> dict[str, NeighbourIndex]:
+        return {}
+
+
+class Neighbourhood:
+    """The graphs of a workspace. Their vertices are its distinct rows, or a sample of them."""
+
+    def __init__(self, workspace: Workspace, rng: np.random.Generator) -> None:
+        backend, points = workspace.backend, workspace.points
+        self.backend, rows = backend, workspace.sample(MAX_VERTICES, rng)
+        sample = points
+        if len(rows) < workspace.n_rows:
+            sample = workspace.frame.apply(backend, take_rows(workspace.X, rows))
+        views = Views.fit(backend, sample, rng)
+        coordinates = views.apply(backend, sample)
+        firsts, self.vertex_of_row = _distinct(backend, coordinates)
+        self.row_of_vertex = rows[firsts]
+        self._reaches = [float(abs(view).max()) or 1.0 for view in coordinates]
+        self._points = [
+            view[firsts] / np.float32(reach)
+            for view, reach in zip(coordinates, self._reaches, strict=True)
+        ]
+        self.graphs = [NeighbourGraph.build(backend, view, rng) for view in self._points]
+        self._cells: dict[tuple[int, int], Cells] = {}
+
+        plain, scaled = (max(graph.spacing, 1e-6) for graph in self.graphs)
+        shares = (min(1, scaled / plain), min(1, plain / scaled))
+        factors = (shares[0] / self._reaches[0], shares[1] / self._reaches[1])
+        vertices = _side_by_side(backend, [view[firsts] for view in coordinates], factors)
+        self.finder = VertexFinder(workspace.frame, views, factors, vertices)
+        if len(rows) < workspace.n_rows:
+            self.vertex_of_row = self.finder.find(backend, points)
+
+    def cells(self, view: int, n_clusters: int, rng: np.random.Generator) -> Cells:
+        """Return cells fine enough for `n_clusters`."""
+        limit = max(800, min(8 * n_clusters, 4096), 2 * n_clusters)
+        if (view, limit) not in self._cells:
+            self._cells[view, limit] = Cells.build(self.backend, self.graphs[view], limit, rng)
+        return self._cells[view, limit]
+
+
+_BUILT: WeakKeyDictionary[Workspace, Neighbourhood] = WeakKeyDictionary()
+
+
+def neighbourhood_of(workspace: Workspace, rng: np.random.Generator) -> Neighbourhood:
+    """Build the graphs once for each workspace."""
+    if workspace not in _BUILT:
+        _BUILT[workspace] = Neighbourhood(workspace, rng)
+    return _BUILT[workspace]
+
+
+def take_rows(X: Any, rows: Array) -> Any:
+    """Pick rows of checked data, wherever it lies."""
+    return X[export(rows, is_on_device(X))]
+
+
+def _side_by_side(backend: Backend, views: Any, factors: tuple[float, float]) -> Array:
+    parts = [view * np.float32(factor) for view, factor in zip(views, factors, strict=True)]
+    return backend.xp.concatenate(parts, axis=1)
+
+
+def _distinct(backend: Backend, views: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Find equal rows by a hash of their bits, lest copies be a point's only neighbours."""
+    xp, rng = backend.xp, np.random.default_rng(0)
+    prints = xp.zeros(len(views[0]), np.uint64)
+    for view in views:
+        keys = backend.asarray(rng.integers(2**64, size=view.shape[1], dtype=np.uint64))
+        prints += ((view + np.float32(0)).view(np.uint32) * keys).sum(axis=1)  # adding 0 clears -0
+    return xp.unique(prints, return_index=True, return_inverse=True)[1:]
