@@ -15,6 +15,7 @@ from coassoc.cli.files import Matrix, read_file
 
 X = np.random.default_rng(0).normal(size=(30, 3)).round(3)
 NAMES = [f"s{row}" for row in range(30)]
+PROTEINS = [f"sp|P{row}|A B C D E" for row in range(30)]
 COUNT = list(map(str, range(30)))
 PADDED = [f"{7 * row:04}" for row in range(30)]
 FRAME = pd.DataFrame(X, columns=list("abc"))
@@ -93,6 +94,7 @@ READABLE = {
     "leading zeros under any name": (with_first("code", PADDED), PADDED),
     "an id that reads as missing": (CLEAN.replace("s3,", "NA,"), [*NAMES[:3], "NA", *NAMES[4:]]),
     "id above numeric names": (CLEAN.replace("sample,a,b,c", "id,0.1,0.5,2"), NAMES),
+    "bars and spaces in ids": (NAMED.set_axis(PROTEINS).to_csv(header=False), PROTEINS),
     "repeated names": (CLEAN.replace("a,b,c", "a,a,A"), NAMES),
 }
 
@@ -123,6 +125,10 @@ def test_doubt_is_refused_and_the_advice_works(refusal, text, message, options):
 
 
 BROKEN = {
+    "one column of decimal commas": (
+        FRAME[["a"]].to_csv(sep=";", decimal=",", index=False),
+        "--delimiter",
+    ),
     "empty": ("", "no rows"),
     "header alone": ("a,b,c\n", "no rows"),
     "short row": (PLAIN + "1,2\n", "has 2: '1,2'"),

@@ -18,7 +18,7 @@ from coassoc.cli.cells import Column
 from coassoc.cli.layout import Row, find_layout
 from coassoc.cli.messages import say
 
-_DELIMITERS = [",", ";", "\t", "|", " "]
+_DELIMITERS = (",;\t", "| ")  # names often hold the second kind, so it comes last
 _HEAD_LINES, _HEAD_CHARACTERS, _LEAST_LINES = 1000, 100_000, 8
 _SNIFFED_LINES, _SNIFFED_WIDTH = 50, 2000
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
@@ -80,15 +80,24 @@ def _head(path: Path, encoding: str, skip: int) -> list[str]:
 
 
 def _sniff(lines: list[str]) -> str:
-    filled = [line.rstrip("\r\n")[:_SNIFFED_WIDTH] for line in lines if line.strip()]
-    sample = "\n".join(filled[:_SNIFFED_LINES])
+    sample = [line.rstrip("\r\n")[:_SNIFFED_WIDTH] for line in lines if line.strip()][
+        :_SNIFFED_LINES
+    ]
     if not sample:
         return ","
-    with warnings.catch_warnings(action="ignore"):
-        dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
-    if dialect is None:
-        raise ValueError("Cannot tell what separates the columns. Name it with --delimiter.")
-    return dialect.delimiter or ";"  # one column, in which a comma is a decimal mark
+    for delimiters in _DELIMITERS:
+        with warnings.catch_warnings(action="ignore"):
+            dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=list(delimiters))
+        if dialect is None:
+            raise ValueError("Cannot tell what separates the columns. Name it with --delimiter.")
+        # One that only a title or the header holds does not separate the data.
+        if dialect.delimiter and 2 * sum(dialect.delimiter in line for line in sample) > len(
+            sample
+        ):
+            if dialect.delimiter != ",":
+                say(f"splitting columns at {dialect.delimiter!r}; --delimiter overrides that")
+            return dialect.delimiter
+    return ";"  # one column, in which a comma is a decimal mark
 
 
 def _parse(path: Path, encoding: str, delimiter: str, skip: int, width: int) -> Any:

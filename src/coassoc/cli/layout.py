@@ -43,6 +43,11 @@ def find_layout(rows: list[Row], has_header: bool | None, skip: int | None) -> L
         _report_titles(odd[:-1])
         if not any(cells[-1] for cells in [first.cells, *body]):  # rows end with the delimiter
             return Layout([*odd[-1].cells, ""], odd[-1].line)
+        if len({cells[0] for cells in [first.cells, *body]}) <= len(body):
+            raise ValueError(
+                f"Line {odd[-1].line} ({_excerpt(odd[-1])}) has one cell fewer than the rows, "
+                "whose first cells repeat and so are not row names. Check --delimiter or --skip."
+            )
         return Layout(["", *odd[-1].cells], odd[-1].line, has_row_names=True)  # as R writes them
     if has_header is None:
         raise ValueError(
