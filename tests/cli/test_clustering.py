@@ -139,3 +139,11 @@ def test_report_is_self_contained_and_escaped(run):
 def test_report_without_matplotlib_says_what_to_install(refusal, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert "coassoc[plot]" in refusal("cluster", "data.csv", "--report=page.html")
+
+
+@pytest.mark.parametrize("k", ["auto", "2-6"])
+def test_k_is_chosen_and_its_evidence_reported(run, k):
+    outcome = run("combine", "labels.csv", "-k", k, "--report=page.html")
+    result = combine(LABELS, 3, backend="cpu")
+    assert_wrote(outcome, result.labels, result.confidence)
+    assert "evidence for the number of clusters" in Path("page.html").read_text(encoding="utf-8")

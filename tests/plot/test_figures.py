@@ -1,7 +1,6 @@
 """What each figure draws, against values worked out from the label table."""
 
 import io
-from types import SimpleNamespace
 
 import matplotlib
 import numpy as np
@@ -15,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 from coassoc import MREC, PCPA, ConsensusWarning, combine, plot
 from coassoc.backends import get_backend, to_host
+from coassoc.consensus.evidence import Evidence
 from coassoc.plot.common import colours
 from coassoc.plot.matrix import point_order
 
@@ -99,8 +99,8 @@ def test_k_selection_draws_the_evidence(ax):
     with pytest.raises(ValueError, match="n_clusters='auto'"):
         plot.k_selection(result, ax=ax)
     curves = {"score": [5, 9, 7], "pac": [0.3, 0.1, 0.2], "cdf_area": [0.4, 0.6, 0.7]}
-    result.evidence = SimpleNamespace(
-        candidates=[2, 3, 5], best=3, p_value=0.4, has_structure=False, **curves
+    result.evidence = Evidence(
+        candidates=[2, 3, 5], best=3, p_value=0.4, has_structure=False, weakest=[1, 1, 0], **curves
     )
     plot.k_selection(result, ax=ax)
     lines = [ax.lines[0], *ax.figure.axes[1].lines]

@@ -69,7 +69,7 @@ def _views(result: Consensus, X: Any) -> list[tuple[Callable[..., Any], str]]:
     ]
     if result.tree is not None and len(result.tree):
         views.append((plot.dendrogram, "The last merges of the consensus tree."))
-    if getattr(result, "evidence", None) is not None:
+    if result.evidence is not None:
         views.append((plot.k_selection, "The evidence for the number of clusters."))
     return views
 

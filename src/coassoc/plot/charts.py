@@ -54,7 +54,7 @@ def k_selection(result: Any, *, ax: Axes | None = None) -> Axes:
         Made with `n_clusters="auto"` or a list of candidates.
     ax : Axes, optional
     """
-    evidence = getattr(as_consensus(result), "evidence", None)
+    evidence = as_consensus(result).evidence
     if evidence is None:
         raise ValueError(
             "This result was given its number of clusters, so there is no evidence to draw. "
