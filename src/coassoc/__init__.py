@@ -2,13 +2,16 @@
 
 from importlib.metadata import version
 
-from coassoc import members, metrics, scores
+from coassoc import annotated, members, metrics, scores
 from coassoc.backends import GpuUnavailableError
 from coassoc.coassociation import CoAssociation
 from coassoc.consensus.combination import combine
+from coassoc.consensus.evidence import Evidence
+from coassoc.consensus.resampling import choose_n_clusters
 from coassoc.consensus.result import Consensus
 from coassoc.ensemble import Ensemble
 from coassoc.estimators.cesbnmi import CESBNMI
+from coassoc.estimators.consensus_clustering import ConsensusClustering
 from coassoc.estimators.mrec import MREC
 from coassoc.estimators.pcpa import PCPA
 from coassoc.estimators.uelm import UELM
@@ -22,9 +25,13 @@ __all__ = [
     "UELM",
     "CoAssociation",
     "Consensus",
+    "ConsensusClustering",
     "ConsensusWarning",
     "Ensemble",
+    "Evidence",
     "GpuUnavailableError",
+    "annotated",
+    "choose_n_clusters",
     "combine",
     "members",
     "metrics",

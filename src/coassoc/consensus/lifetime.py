@@ -50,6 +50,7 @@ def choose_by_lifetime(whole: Hypergraph, n_clusters: Any, rng: np.random.Genera
         row[[0, 3]] = cut_quality(graph, backend.asarray(labels))
         if (sizes == k).sum() > 1:
             row[1:3] = ambiguity(graph.select((sizes == k)[to_host(graph.owners)])[0], rng)
-    evidence = Evidence(candidates, *figures.T, best)
+    score, pac, area, weakest = figures.T
+    evidence = Evidence(candidates, score, pac, area, weakest, best)
     warn_at_edge(evidence, is_limit=isinstance(n_clusters, str))
     return evidence._replace(candidates=shown)

@@ -15,11 +15,11 @@ from coassoc.consensus.evidence import (
     cut_quality,
     warn_at_edge,
 )
-from coassoc.consensus.null import structure_p_value
+from coassoc.consensus.null import SIGNIFICANT, structure_p_value
 from coassoc.consensus.support import Profile, closest_clusters, complete_labels
 from coassoc.ensemble import Ensemble
 from coassoc.hypergraph import Hypergraph
-from coassoc.members.assembly import MemberChoice, assemble
+from coassoc.members.assembly import MemberChoice, assemble, kinds_of
 from coassoc.members.neighbourhood import take_rows
 from coassoc.members.workspace import Workspace
 from coassoc.progress import progress_bar, reporting
@@ -28,8 +28,11 @@ from coassoc.validation import Seed, check_count, check_data, check_positive, ma
 
 MAX_ROWS = 8192
 """The number of clusters is chosen on a sample of at most this many rows."""
-_SIGNIFICANT = 0.01
-_SOLID = 0.95
+_MEMBERS = ("community", "community-scaled")
+_RESAMPLES = 10
+_ROW_FRACTION = 0.8
+_SOLID = 0.9
+_NEARLY = 0.05
 _ROWS_A_CLUSTER = 10  # fewer than a neighbourhood cannot be told apart
 
 
@@ -37,9 +40,9 @@ def choose_n_clusters(
     X: Any,
     candidates: Any = "auto",
     *,
-    members: MemberChoice = ("community", "community-scaled"),
-    n_resamples: int = 12,
-    row_fraction: float = 0.8,
+    members: MemberChoice = _MEMBERS,
+    n_resamples: int = _RESAMPLES,
+    row_fraction: float = _ROW_FRACTION,
     null_test: bool = True,
     backend: BackendName = "auto",
     random_state: Seed = None,
@@ -47,8 +50,8 @@ def choose_n_clusters(
 ) -> Evidence:
     """Weigh candidate numbers of clusters by how well each survives resampling.
 
-    Each resample is clustered once for every candidate. The best candidate is the largest whose
-    clusters are all solid, or else the one with the highest consensus score.
+    Each resample is clustered once for every candidate. The best has the highest consensus score,
+    unless a larger one scores within 0.05 of it and has a consensus of 0.9 in every cluster.
 
     Parameters
     ----------
@@ -56,7 +59,8 @@ def choose_n_clusters(
     candidates : "auto" or list of int
         "auto" tries 2 to 32, and at most one cluster for ten rows.
     members : str, clusterer or list of those
-        What clusters the resamples, in turn; see `members.make_ensemble`.
+        What clusters the resamples; see `members.make_ensemble`. Each kind is weighed on its own,
+        and the one that reaches the highest score gives the evidence.
     n_resamples : int
     row_fraction : float in (0, 1]
         The share of the rows in each resample. The others abstain.
@@ -69,26 +73,32 @@ def choose_n_clusters(
     """
     check_count(n_resamples, "n_resamples", minimum=2)
     check_positive(row_fraction, "row_fraction", maximum=1)
-    engine, X, rng = get_backend(backend), check_data(X), make_rng(random_state)
-    ks = check_candidates(candidates, X.shape[0], X.shape[0] // _ROWS_A_CLUSTER)
-    rows = Workspace(engine, X).sample(max(MAX_ROWS, _ROWS_A_CLUSTER * int(ks[-1])), rng)
-    sample = Workspace(engine, take_rows(X, rows))
+    workspace, rng = Workspace(get_backend(backend), check_data(X)), make_rng(random_state)
     with reporting(verbose):
-        tables = _resampled_labels(sample, ks, members, n_resamples, row_fraction, rng)
-    figures = []
-    for table in tables:
-        graph = Ensemble.from_members(engine, table, False, None).graph
-        score, weakest = cut_quality(graph, _median_labels(graph))
-        figures.append((score, *ambiguity(graph, rng), weakest))
-    score, pac, area, weakest = np.array(figures).T
-    solid = np.flatnonzero((weakest >= _SOLID) & (score >= _SOLID))
-    evidence = Evidence(
-        ks, score, pac, area, weakest, int(ks[solid[-1] if len(solid) else score.argmax()])
-    )
+        settings = (members, n_resamples, row_fraction, null_test)
+        return weigh_candidates(workspace, candidates, rng, *settings)
+
+
+def weigh_candidates(
+    workspace: Workspace,
+    candidates: Any,
+    rng: np.random.Generator,
+    members: MemberChoice = _MEMBERS,
+    n_resamples: int = _RESAMPLES,
+    row_fraction: float = _ROW_FRACTION,
+    null_test: bool = True,
+) -> Evidence:
+    engine, n = workspace.backend, workspace.n_rows
+    ks = check_candidates(candidates, n, n // _ROWS_A_CLUSTER)
+    rows = workspace.sample(max(MAX_ROWS, _ROWS_A_CLUSTER * int(ks[-1])), rng)
+    sample = Workspace(engine, take_rows(workspace.X, rows))
+    tables = _resampled_labels(sample, ks, kinds_of(members), n_resamples, row_fraction, rng)
+    weighed = (_weigh(engine, ks, of_kind, rng) for of_kind in tables)
+    evidence = max(weighed, key=lambda one: (round(one.score.max(), 2), one.best))
     if null_test:
         p_value = structure_p_value(sample, ks, rng)
         evidence = evidence._replace(
-            p_value=p_value, has_structure=None if p_value is None else p_value < _SIGNIFICANT
+            p_value=p_value, has_structure=None if p_value is None else p_value < SIGNIFICANT
         )
     if evidence.has_structure is not False:
         warn_at_edge(evidence)
@@ -98,27 +108,35 @@ def choose_n_clusters(
 def _resampled_labels(
     sample: Workspace,
     ks: np.ndarray,
-    members: MemberChoice,
+    kinds: list[MemberChoice],
     n_resamples: int,
     row_fraction: float,
     rng: np.random.Generator,
 ) -> Array:
-    """Return (candidates, resamples, rows) labels."""
-    backend: Backend = sample.backend
-    kinds = list(members) if isinstance(members, list | tuple) and members else [members]
-    tables = backend.xp.full((len(ks), n_resamples, sample.n_rows), -1, np.int32)
+    """Return (kinds, candidates, resamples, rows) labels."""
+    backend = sample.backend
+    tables = backend.xp.full((len(kinds), len(ks), n_resamples, sample.n_rows), -1, np.int32)
     with progress_bar("choosing k", n_resamples, "resample") as bar:
         for resample in range(n_resamples):
             rows = sample.sample(max(int(ks[-1]), round(row_fraction * sample.n_rows)), rng)
-            workspace, kind = (
-                Workspace(backend, take_rows(sample.X, rows)),
-                kinds[resample % len(kinds)],
-            )
-            tables[:, resample][:, rows] = (
-                assemble(workspace, kind, ks, rng, "raise", False).by_point().table
-            )
+            workspace = Workspace(backend, take_rows(sample.X, rows))
+            for table, kind in zip(tables[:, :, resample], kinds, strict=True):
+                table[:, rows] = assemble(workspace, kind, ks, rng, "raise", False).by_point().table
             bar.update()
     return tables
+
+
+def _weigh(backend: Backend, ks: np.ndarray, tables: Array, rng: np.random.Generator) -> Evidence:
+    figures = []
+    for table in tables:
+        graph = Ensemble.from_members(backend, table, False, None).graph
+        score, weakest = cut_quality(graph, _median_labels(graph))
+        figures.append((score, *ambiguity(graph, rng), weakest))
+    score, pac, area, weakest = np.array(figures).T
+    # Pairs hardly notice small clusters, and coarse cuts are stable too easily.
+    eligible = (score >= score.max() - _NEARLY) & (weakest >= _SOLID)
+    eligible[score.argmax()] = True
+    return Evidence(ks, score, pac, area, weakest, int(ks[eligible][-1]))
 
 
 def _median_labels(graph: Hypergraph) -> Array:

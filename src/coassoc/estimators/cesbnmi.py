@@ -12,7 +12,7 @@ from coassoc.consensus.combination import combine
 from coassoc.consensus.methods import CESBNMI_ROUTES
 from coassoc.consensus.result import Consensus
 from coassoc.ensemble import Ensemble
-from coassoc.estimators.base import EnsembleClusterer
+from coassoc.estimators.base import ClusterCount, EnsembleClusterer
 from coassoc.members.assembly import MemberChoice
 from coassoc.scores.measures import MEASURES
 from coassoc.scores.selection import StabilityMeasure
@@ -28,7 +28,8 @@ class CESBNMI(EnsembleClusterer):
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int, "auto" or list of int
+        With "auto" or a list of candidates, `choose_n_clusters` decides.
     members : str, clusterer or list of those
         What makes the partitions; see `members.make_ensemble`.
     n_partitions : int
@@ -52,8 +53,11 @@ class CESBNMI(EnsembleClusterer):
 
     Attributes
     ----------
-    labels_, confidence_ : arrays of shape (n,)
+    labels_, confidence_, runner_up_ : arrays of shape (n,)
+    cluster_stability_ : array of shape (n_clusters_,)
     n_clusters_ : int
+    evidence_ : Evidence or None
+        Why that number was chosen, if it was not given.
     backend_ : str
         The backend that ran.
     ensemble_ : Ensemble
@@ -63,7 +67,7 @@ class CESBNMI(EnsembleClusterer):
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: ClusterCount = 8,
         *,
         members: MemberChoice = "kmeans",
         n_partitions: int = 30,
@@ -97,13 +101,13 @@ class CESBNMI(EnsembleClusterer):
         check_choice(self.consensus, "consensus", CESBNMI_ROUTES)
         check_choice(self.matrix, "matrix", MATRICES)
 
-    def _default_cluster_range(self, n_rows: int) -> tuple[int, int]:
-        return 2, max(math.isqrt(n_rows), self.n_clusters)
+    def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
+        return 2, max(math.isqrt(n_rows), n_clusters)
 
-    def _combine(self, ensemble: Ensemble, rng: np.random.Generator) -> Consensus:
+    def _combine(self, ensemble: Ensemble, n_clusters: int, rng: np.random.Generator) -> Consensus:
         return combine(
             ensemble,
-            self.n_clusters,
+            n_clusters,
             "cesbnmi",
             keep=self.keep,
             measure=self.measure,

@@ -12,16 +12,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from coassoc.backends import BackendName, export, get_backend, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.consensus.support import Profile, item_consensus
-from coassoc.estimators.base import MemberClusterer
-from coassoc.estimators.uelm import UELM, point_graph
+from coassoc.consensus.result import Consensus
+from coassoc.estimators.base import ClusterCount, MemberClusterer
+from coassoc.estimators.uelm import UELM
 from coassoc.members.assembly import MemberChoice
 from coassoc.members.kmeans import CentreLabeller
 from coassoc.members.workspace import Workspace
 from coassoc.numerics.kmeans import best_kmeans
 from coassoc.numerics.points import framed
 from coassoc.numerics.ranges import divide_columns, half_ranges
-from coassoc.validation import ConsensusWarning, Seed, check_count, check_data, lies_on_device
+from coassoc.validation import ConsensusWarning, Seed, check_data, lies_on_device
 
 _FINEST = 50  # members' cost grows with their clusters, and √n would make it grow faster than n
 
@@ -33,7 +33,8 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int, "auto" or list of int
+        With "auto" or a list of candidates, `choose_n_clusters` decides.
     members : str, clusterer or list of those
         What makes the partitions; see `members.make_ensemble`. The default is the paper's five.
     n_partitions : int
@@ -60,21 +61,23 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
 
     Attributes
     ----------
-    labels_ : array of shape (n,)
-    confidence_ : array of shape (n,)
-        Each point's mean co-association with the other points of its cluster.
+    labels_, confidence_, runner_up_ : arrays of shape (n,)
     embedding_ : array of shape (n, n_components)
+    cluster_stability_ : array of shape (n_clusters_,)
     n_clusters_ : int
+    evidence_ : Evidence or None
+        Why that number was chosen, if it was not given.
     backend_ : str
         The backend that ran.
     ensemble_ : Ensemble
+    consensus_ : Consensus
     uelm_ : UELM
         Fitted on the rescaled features.
     """
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: ClusterCount = 8,
         *,
         members: MemberChoice = ("kmeans", "dbscan", "cure", "som", "pcluster"),
         n_partitions: int = 30,
@@ -107,66 +110,63 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
 
     def transform(self, X: Any) -> Array:
         """Embed new rows, each on its own."""
-        return export(self._embed(X)[1], lies_on_device(X))
-
-    def predict(self, X: Any) -> Array:
-        """Label new rows by the nearest centre in the embedding. The members are not asked."""
-        backend, embedding = self._embed(X)
-        return export(self._labeller(backend, embedding)[0].astype(np.int64), lies_on_device(X))
+        check_is_fitted(self, "labels_")
+        rows = self._prepared(check_data(X, self, reset=False), reset=False)
+        return export(self._embed(get_backend(self.backend), rows), lies_on_device(X))
 
     @property
     def _n_features_out(self) -> int:
         return self.embedding_.shape[1]
 
     def _check_settings(self) -> None:
-        self._make_uelm(None)._check_settings()
+        self._make_uelm(2, None)._check_settings()
 
-    def _default_cluster_range(self, n_rows: int) -> tuple[int, int]:
-        n_clusters = int(self.n_clusters)
+    def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
         return n_clusters, max(min(math.isqrt(n_rows), _FINEST), 2 * n_clusters)
 
-    def _cluster(self, backend: Backend, X: Any, rng: np.random.Generator, on_device: bool) -> None:
-        self._divisors = half_ranges(X) if self.rescale else None
-        workspace = Workspace(backend, self._rescaled(X))
-        self.ensemble_ = self._make_members(workspace, rng, on_device)
-        self.uelm_ = self._make_uelm(int(rng.integers(2**31)))
-        self.uelm_._fit(workspace, self.ensemble_)
-        embedding = self.uelm_._embed(backend, workspace.points)
-        labels = self._split(backend, embedding, rng)
-        graph = point_graph(self.ensemble_)
-        confidence, _ = item_consensus(graph, Profile.of(graph, labels, self.n_clusters_), labels)
-        self.confidence_ = export(confidence, on_device)
-        self.embedding_, self.labels_ = export(embedding, on_device), export(labels, on_device)
-        self.backend_ = backend.name
+    def _prepared(self, X: Any, reset: bool) -> Any:
+        if reset:
+            self._divisors = half_ranges(X) if self.rescale else None
+        return X if self._divisors is None else divide_columns(X, self._divisors)
 
-    def _make_uelm(self, seed: int | None) -> UELM:
-        default = max(1, check_count(self.n_clusters, "n_clusters") - 1)
+    def _cluster(
+        self, workspace: Workspace, n_clusters: int, rng: np.random.Generator, on_device: bool
+    ) -> Consensus:
+        ensemble = self._make_members(workspace, n_clusters, rng, on_device)
+        self.uelm_ = self._make_uelm(n_clusters, int(rng.integers(2**31)))
+        self.uelm_._fit(workspace, ensemble)
+        embedding = self.uelm_._embed(workspace.backend, workspace.points)
+        self.embedding_ = export(embedding, on_device)
+        labels = self._split(workspace.backend, embedding, n_clusters, rng)
+        return Consensus.of_points(ensemble, "mrec", labels)
+
+    def _label(self, backend: Backend, X: Any) -> Array:
+        """The nearest centre in the embedding decides. The members are not asked."""
+        return self._labeller(backend, self._embed(backend, X))[0].astype(np.int64)
+
+    def _make_uelm(self, n_clusters: int, seed: int | None) -> UELM:
         return UELM(
-            default if self.n_components is None else self.n_components,
+            max(1, n_clusters - 1) if self.n_components is None else self.n_components,
             n_hidden=self.n_hidden,
             regularization=self.regularization,
             backend=self.backend,
             random_state=seed,
         )
 
-    def _split(self, backend: Backend, embedding: Array, rng: np.random.Generator) -> Array:
+    def _split(
+        self, backend: Backend, embedding: Array, n_clusters: int, rng: np.random.Generator
+    ) -> Array:
         points, frame = framed(backend, embedding)
-        labels, centres = best_kmeans(backend, points, self.n_clusters, rng)
+        labels, centres = best_kmeans(backend, points, n_clusters, rng)
         used, labels = backend.xp.unique(labels, return_inverse=True)
-        self.n_clusters_ = len(used)
         self._labeller = CentreLabeller(frame, to_host(centres[used]), np.array([len(used)]))
-        if self.n_clusters_ < self.n_clusters:
+        if len(used) < n_clusters:
             message = (
-                f"Found {self.n_clusters_} clusters, not n_clusters={self.n_clusters}: "
+                f"Found {len(used)} clusters, not n_clusters={n_clusters}: "
                 "the embedding has too few distinct rows."
             )
             warnings.warn(message, ConsensusWarning, stacklevel=4)
         return labels
 
-    def _rescaled(self, X: Any) -> Any:
-        return X if self._divisors is None else divide_columns(X, self._divisors)
-
-    def _embed(self, X: Any) -> tuple[Backend, Array]:
-        check_is_fitted(self, "labels_")
-        backend, X = get_backend(self.backend), self._rescaled(check_data(X, self, reset=False))
-        return backend, self.uelm_._embed(backend, self.uelm_._frame.apply(backend, X))
+    def _embed(self, backend: Backend, X: Any) -> Array:
+        return self.uelm_._embed(backend, self.uelm_._frame.apply(backend, X))

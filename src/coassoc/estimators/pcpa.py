@@ -9,7 +9,7 @@ from coassoc.consensus.combination import combine
 from coassoc.consensus.pcpa import PCPA_ROUTES
 from coassoc.consensus.result import Consensus
 from coassoc.ensemble import Ensemble
-from coassoc.estimators.base import EnsembleClusterer
+from coassoc.estimators.base import ClusterCount, EnsembleClusterer
 from coassoc.members.assembly import MemberChoice
 from coassoc.validation import Seed, check_choice, check_positive
 
@@ -22,7 +22,8 @@ class PCPA(EnsembleClusterer):
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int, "auto" or list of int
+        With "auto" or a list of candidates, `choose_n_clusters` decides.
     members : str, clusterer or list of those
         What makes the partitions; see `members.make_ensemble`.
     n_partitions : int
@@ -45,8 +46,11 @@ class PCPA(EnsembleClusterer):
 
     Attributes
     ----------
-    labels_, confidence_ : arrays of shape (n,)
+    labels_, confidence_, runner_up_ : arrays of shape (n,)
+    cluster_stability_ : array of shape (n_clusters_,)
     n_clusters_ : int
+    evidence_ : Evidence or None
+        Why that number was chosen, if it was not given.
     backend_ : str
         The backend that ran.
     ensemble_ : Ensemble
@@ -56,7 +60,7 @@ class PCPA(EnsembleClusterer):
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: ClusterCount = 8,
         *,
         members: MemberChoice = "kmeans",
         n_partitions: int = 100,
@@ -89,13 +93,13 @@ class PCPA(EnsembleClusterer):
         check_positive(self.theta, "theta")
         check_choice(self.consensus, "consensus", PCPA_ROUTES)
 
-    def _default_cluster_range(self, n_rows: int) -> tuple[int, int]:
-        return 2, 2 * int(self.n_clusters)
+    def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
+        return 2, 2 * n_clusters
 
-    def _combine(self, ensemble: Ensemble, rng: np.random.Generator) -> Consensus:
+    def _combine(self, ensemble: Ensemble, n_clusters: int, rng: np.random.Generator) -> Consensus:
         return combine(
             ensemble,
-            self.n_clusters,
+            n_clusters,
             "pcpa",
             random_state=rng,
             theta=self.theta,

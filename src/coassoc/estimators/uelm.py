@@ -151,7 +151,10 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
         backend = workspace.backend
         hidden = partial(layer.activations, backend, workspace.points)
         if ensemble is not None:
-            graph = point_graph(ensemble)
+            # A row for every point: those with equal labels still differ in the hidden layer.
+            graph = Hypergraph(
+                backend, ensemble.by_point(), backend.xp.ones(ensemble.n_points, np.int64)
+            )
             sizes = ensemble.graph.cluster_sizes.astype(np.float64)[:, None]
             degrees = backend.sparse_product(graph.rows, sizes)[:, 0]
             return hypergraph_moments(backend, hidden, layer.n_hidden, graph.codes, degrees)
@@ -169,13 +172,6 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
 
     def _embed(self, backend: Backend, points: Points) -> Array:
         return self._layer.on(backend).times(backend, points, backend.asarray(self.output_weights_))
-
-
-def point_graph(ensemble: Ensemble) -> Hypergraph:
-    """Return H with a row for every point: points with equal labels differ in the embedding."""
-    xp, codes = ensemble.backend.xp, ensemble.graph.codes
-    by_point = codes._replace(table=xp.take(codes.table, ensemble.row_of_point, axis=1))
-    return Hypergraph(ensemble.backend, by_point, xp.ones(ensemble.n_points, np.int64))
 
 
 def _matching(ensemble: Ensemble, n_rows: int) -> Ensemble:

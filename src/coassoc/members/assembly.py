@@ -175,11 +175,16 @@ def assemble(
     return ensemble
 
 
-def _plan(members: MemberChoice, n_partitions: int) -> list[_Job]:
-    """Give each family one job, and each clusterer one job a member, so that it fails alone."""
+def kinds_of(members: MemberChoice) -> list[Any]:
     kinds = list(members) if isinstance(members, list | tuple) else [members]
     if not kinds:
         raise ValueError(f"members is empty. Name a clusterer or one of: {', '.join(FAMILIES)}.")
+    return kinds
+
+
+def _plan(members: MemberChoice, n_partitions: int) -> list[_Job]:
+    """Give each family one job, and each clusterer one job a member, so that it fails alone."""
+    kinds = kinds_of(members)
     if len(kinds) > n_partitions:
         raise ValueError(
             f"n_partitions={n_partitions} is too few for {len(kinds)} kinds of members. "

@@ -1,4 +1,4 @@
-"""Giving every feature the same range."""
+"""Rescaling checked data: features to one range, or rows to one length."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from sklearn.preprocessing import normalize
 
-from coassoc.backends import get_backend, is_on_device, to_host
+from coassoc.backends import get_backend, is_on_device, row_blocks, to_host
 
 
 def half_ranges(X: Any) -> np.ndarray:
@@ -29,3 +30,16 @@ def divide_columns(X: Any, divisors: np.ndarray) -> Any:
         X.data /= divisors[X.indices]
         return X
     return X / (get_backend("cuda").asarray(divisors) if is_on_device(X) else divisors)
+
+
+def unit_rows(X: Any) -> Any:
+    """Return a copy of checked data with rows of length 1, where it lies. Zero rows stay."""
+    if scipy.sparse.issparse(X):
+        return normalize(normalize(X.astype(np.float64), norm="max"), copy=False)
+    xp = get_backend("cuda" if is_on_device(X) else "cpu").xp
+    out = xp.empty(X.shape, np.float32)
+    for rows in row_blocks(*X.shape):
+        block = X[rows].astype(np.float64)
+        block /= xp.maximum(abs(block).max(axis=1, keepdims=True), 1e-300)  # so squares are finite
+        out[rows] = block / xp.maximum(xp.linalg.norm(block, axis=1, keepdims=True), 1e-300)
+    return out

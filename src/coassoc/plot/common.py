@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from coassoc.consensus.result import Consensus
-from coassoc.estimators.uelm import point_graph
 
 MOST_NAMED = 30
 """Beyond this many clusters, their numbers would overlap."""
@@ -26,8 +24,6 @@ _PALETTE = np.concatenate([_TAB20[::2], 0.6 * _TAB20[::2], colormaps["Dark2"](np
 def as_consensus(result: Any) -> Consensus:
     if isinstance(result, BaseEstimator):
         check_is_fitted(result)
-    if hasattr(result, "ensemble_") and not hasattr(result, "consensus_"):
-        return _by_point(result)
     found = getattr(result, "consensus_", result)
     if not isinstance(found, Consensus):
         raise TypeError(
@@ -35,16 +31,6 @@ def as_consensus(result: Any) -> Consensus:
             f"not {type(result).__name__}."
         )
     return found
-
-
-def _by_point(model: Any) -> Consensus:
-    """MREC can part points that have equal label rows, so each point gets a row of its own."""
-    ensemble, backend = copy.copy(model.ensemble_), model.ensemble_.backend
-    ensemble.graph, ensemble.row_of_point = (
-        point_graph(ensemble),
-        backend.xp.arange(ensemble.n_points),
-    )
-    return Consensus(ensemble, type(model).__name__.lower(), backend.asarray(model.labels_))
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
