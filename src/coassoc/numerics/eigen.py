@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from types import ModuleType
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from coassoc.backends import require_memory, to_host
 from coassoc.backends.base import Array, Backend
@@ -14,6 +18,9 @@ _RESIDUAL = 1e-5
 _TIE = 1e-9
 _SPARE = 6  # vectors beyond those wanted, which widen the gap that sets the rate of convergence
 _FEWEST_STEPS = 6
+_WORTH_THREADS = 600  # rows of a matrix
+_THREAD_SETTING = threading.RLock()  # it belongs to the process
+_thread_pools = cache(ThreadpoolController)
 
 
 def leading_eigenpairs(
@@ -33,12 +40,20 @@ def leading_eigenpairs(
     count = min(count, size)
     start = backend.asarray(rng.standard_normal((size, count + _SPARE)))
     steps = size // (2 * start.shape[1])
-    if steps >= _FEWEST_STEPS:
-        _require_vectors(backend, size, 24 * start.shape[1])
-        if found := _block_lanczos(backend.xp, multiply, start, count, steps):
-            return found
-    _require_vectors(backend, size, 5 * size)
-    return _from_whole_matrix(backend.xp, build(), start, count)
+    with _one_blas_thread() if size < _WORTH_THREADS else nullcontext():
+        if steps >= _FEWEST_STEPS:
+            _require_vectors(backend, size, 24 * start.shape[1])
+            if found := _block_lanczos(backend.xp, multiply, start, count, steps):
+                return found
+        _require_vectors(backend, size, 5 * size)
+        return _from_whole_matrix(backend.xp, build(), start, count)
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """On a busy machine, the threads of a small factorisation spend nearly all its time waiting."""
+    with _THREAD_SETTING, _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def _require_vectors(backend: Backend, size: int, count: int) -> None:
@@ -51,20 +66,22 @@ def _block_lanczos(
 ) -> tuple[np.ndarray, Array] | None:
     """Grow a basis by the residuals of its best vectors, and restart from the best when full."""
     width = start.shape[1]
-    basis = xp.linalg.qr(start)[0]
+    with _one_blas_thread():
+        basis = xp.linalg.qr(start)[0]
     images = multiply(basis)
     for _ in range(steps):
-        values, turns = xp.linalg.eigh(basis.T @ images)
-        values, turns = values[::-1], xp.ascontiguousarray(turns[:, ::-1])
-        vectors = basis @ turns[:, :width]
-        block = images @ turns[:, :width] - vectors * values[:width]
-        if float(xp.square(block[:, :count]).sum(axis=0).max()) < _RESIDUAL**2:
-            return to_host(values[:count]), vectors[:, :count]
-        if basis.shape[1] >= 5 * width:
-            basis, images = basis @ turns[:, : 2 * width], images @ turns[:, : 2 * width]
-        # Twice, because the residual of a vector that has converged is only rounding.
-        for _ in range(2):
-            block = xp.linalg.qr(block - basis @ (basis.T @ block))[0]
+        with _one_blas_thread():
+            values, turns = xp.linalg.eigh(basis.T @ images)
+            values, turns = values[::-1], xp.ascontiguousarray(turns[:, ::-1])
+            vectors = basis @ turns[:, :width]
+            block = images @ turns[:, :width] - vectors * values[:width]
+            if float(xp.square(block[:, :count]).sum(axis=0).max()) < _RESIDUAL**2:
+                return to_host(values[:count]), vectors[:, :count]
+            if basis.shape[1] >= 5 * width:
+                basis, images = basis @ turns[:, : 2 * width], images @ turns[:, : 2 * width]
+            # Twice, because the residual of a vector that has converged is only rounding.
+            for _ in range(2):
+                block = xp.linalg.qr(block - basis @ (basis.T @ block))[0]
         basis = xp.concatenate([basis, block], axis=1)
         images = xp.concatenate([images, multiply(block)], axis=1)
     return None
