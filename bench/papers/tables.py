@@ -1,12 +1,14 @@
 """Markdown tables, and rank tests over data sets (Demšar 2006)."""
 
+import itertools
+
 import numpy as np
 from scipy import stats
 
 
 def print_table(title, header, rows):
     print(f"\n### {title}\n")
-    for cells in (header, ["---", *["---:"] * (len(header) - 1)], *rows):
+    for cells in itertools.chain([header, ["---", *["---:"] * (len(header) - 1)]], rows):
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 

@@ -19,6 +19,7 @@ from coassoc.scores.weights import cluster_weights
 from coassoc.validation import check_choice, check_weights
 
 LINKAGES = ("average", "single", "complete")
+_SIZEABLE = 0.1  # of the mean cluster's points
 
 
 def eac(problem: Problem, *, linkage: str = "average", matrix: str = "mean") -> Cut:
@@ -57,13 +58,27 @@ def link(problem: Problem, similarity: Similarity, linkage: str = "average") -> 
         merges = Merges.joined([Merges.at_level(anchor_of[followers], followers, 1), above])
     else:
         merges = _merges(similarity, sizes, linkage)
-    for join in (_join_by_whole_ensemble, _join_smallest_first):
-        if len(merges.levels) < len(sizes) - 1:
-            pieces = merges.pieces(len(sizes))
-            steps = join(problem, pieces).renamed(np.unique(pieces, return_index=True)[1])
-            merges = Merges.joined([merges, Merges.at_level(steps.first, steps.second, 0)])
+    merges = _completed(problem, merges)
+    if problem.graph.n_clusters < problem.whole.n_clusters:
+        # Groups of outliers are very stable, so a selection is rich in them, and they would use
+        # up the clusters. The whole ensemble decides whether they join others or others merge.
+        least = _SIZEABLE * sizes.sum() / problem.n_clusters
+        steps = merges.last_with(problem.n_clusters, sizes, least)
+        if steps is not None and steps < len(sizes) - problem.n_clusters:
+            merges = _completed(problem, merges.take(slice(steps)))
     labels = merges.take(slice(len(sizes) - problem.n_clusters)).pieces(len(sizes))
     return Cut(labels, merges, compressed)
+
+
+def _completed(problem: Problem, merges: Merges) -> Merges:
+    """Join the pieces that the merges leave, at similarity zero."""
+    n = problem.graph.n_rows
+    for join in (_join_by_whole_ensemble, _join_smallest_first):
+        if len(merges.levels) < n - 1:
+            pieces = merges.pieces(n)
+            steps = join(problem, pieces).renamed(np.unique(pieces, return_index=True)[1])
+            merges = Merges.joined([merges, Merges.at_level(steps.first, steps.second, 0)])
+    return merges
 
 
 def _merges(similarity: Similarity, sizes: np.ndarray, linkage: str) -> Merges:

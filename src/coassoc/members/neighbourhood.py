@@ -144,8 +144,9 @@ def take_rows(X: Any, rows: Array) -> Any:
 
 
 def _side_by_side(backend: Backend, views: Any, factors: tuple[float, float]) -> Array:
-    parts = [view * np.float32(factor) for view, factor in zip(views, factors, strict=True)]
-    return backend.xp.concatenate(parts, axis=1)
+    both, split = backend.xp.concatenate(views, axis=1), views[0].shape[1]
+    both *= backend.asarray(np.repeat(factors, [split, both.shape[1] - split]), np.float32)
+    return both
 
 
 def _distinct(backend: Backend, views: tuple[Array, Array]) -> tuple[Array, Array]:

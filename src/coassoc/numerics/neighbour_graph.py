@@ -33,7 +33,7 @@ class NeighbourGraph(NamedTuple):
         xp, n = backend.xp, len(points)
         count = min(N_NEIGHBOURS, max(2, n // 4))
         index = NeighbourIndex.build(backend, points, rng)
-        squares, targets = index.search(backend, points, count + 1)
+        squares, targets = index.search(backend, None, count + 1)
         first = min(1, n - 1)  # skips the point itself, unless it is alone
         squares, targets = squares[:, first:], targets[:, first:]
         weights = xp.exp(-_SHARPNESS * squares / xp.maximum(squares[:, -1:], 1e-30))

@@ -13,6 +13,8 @@ from coassoc.numerics.kmeans import KMeansSettings, kmeans, nearest_centres
 EXACT_UP_TO = 16_384
 """The most points that a `NeighbourIndex` searches in full."""
 _CELL = 100  # mean points in a cell, so that most cells fit one tile
+_PROBES = 48
+_PROBES_FOR_ONE = 12  # a single neighbour only has to be near, not part of a faithful graph
 
 
 def nearest_neighbours(
@@ -46,32 +48,43 @@ class NeighbourIndex(NamedTuple):
         if n <= EXACT_UP_TO:
             return NeighbourIndex(points, xp.arange(n), points[:1], np.array([[[0, n]]]))
         # Random rows start cells of about equal counts, and k-means++ would cost more than all.
-        starts = points[backend.asarray(rng.choice(n, n // _CELL, replace=False))]
-        settings = KMeansSettings(max_iter=4)
-        cells = kmeans(backend, points, np.array([len(starts)]), rng, None, settings, starts)
-        sizes = np.bincount(to_host(cells.labels[0]), minlength=len(starts))
-        centres, sizes = cells.centres[backend.asarray(np.flatnonzero(sizes))], sizes[sizes > 0]
+        sample = points[backend.asarray(rng.choice(n, n // 4, replace=False))]
+        counts, settings = np.array([n // _CELL]), KMeansSettings(max_iter=4)
+        centres = kmeans(backend, sample, counts, rng, None, settings, sample[: n // _CELL]).centres
+        cells = nearest_neighbours(backend, centres, 1, points)[1][:, 0]
+        sizes = to_host(xp.bincount(cells))
+        centres, sizes = centres[backend.asarray(np.flatnonzero(sizes))], sizes[sizes > 0]
         # In few dimensions a cell has few others around it.
-        probes = to_host(nearest_neighbours(backend, centres, min(64, 8 + 4 * d))[1])
-        stops, rows = np.cumsum(sizes), xp.argsort(cells.labels[0], kind="stable")
+        probes = to_host(nearest_neighbours(backend, centres, min(_PROBES, 8 + 4 * d))[1])
+        stops, rows = np.cumsum(sizes), _order(backend, cells, n // _CELL)
         ranges = np.stack([(stops - sizes)[probes], stops[probes]], axis=2)
         return NeighbourIndex(points[rows], rows, centres, ranges)
 
-    def search(self, backend: Backend, queries: Array, n_neighbours: int) -> tuple[Array, Array]:
+    def search(
+        self, backend: Backend, queries: Array | None, n_neighbours: int
+    ) -> tuple[Array, Array]:
         """Return squared distances and rows, as `nearest_neighbours` does."""
-        xp, counts = backend.xp, np.array([len(self.centres)])
-        points, rows, centres = map(backend.asarray, self[:3])
-        cells = nearest_centres(backend, queries, centres, counts)[0]
-        order = xp.argsort(cells, kind="stable")
-        plan = _plan(to_host(xp.bincount(cells)), self.ranges)
-        count = min(n_neighbours, int(np.diff(self.ranges).sum(axis=1).min()))
-        found = backend.nearest_rows(points, queries[order], plan, count)
+        xp, (points, rows, centres) = backend.xp, map(backend.asarray, self[:3])
+        if queries is None:
+            queries, order, sizes = points, rows, np.diff(self.ranges[:, 0]).ravel()
+        else:
+            cells = nearest_neighbours(backend, centres, 1, queries)[1][:, 0]
+            order = _order(backend, cells, len(centres))
+            queries, sizes = xp.take(queries, order, axis=0), to_host(xp.bincount(cells))
+        ranges = self.ranges[:, :_PROBES_FOR_ONE].copy() if n_neighbours == 1 else self.ranges
+        count = min(n_neighbours, int(np.diff(ranges).sum(axis=1).min()))
+        found = backend.nearest_rows(points, queries, _plan(sizes, ranges), count)
         distances, indices = xp.empty_like(found[0]), xp.empty_like(found[1])
-        distances[order], indices[order] = found[0], rows[found[1]].astype(np.int32)
+        distances[order], indices[order] = found[0], rows.astype(np.int32)[found[1]]
         return distances, indices
 
     def on_host(self) -> NeighbourIndex:
         return NeighbourIndex(*map(to_host, self))
+
+
+def _order(backend: Backend, cells: Array, n_cells: int) -> Array:
+    """Sort by cell; NumPy sorts narrow integers by radix."""
+    return backend.xp.argsort(cells.astype(np.min_scalar_type(n_cells)), kind="stable")
 
 
 def _plan(sizes: np.ndarray, ranges: np.ndarray) -> SearchPlan:

@@ -35,11 +35,16 @@ class Frame(NamedTuple):
             return sparse_rows(backend, shifted)
         xp = backend.xp
         require_memory(backend, 4 * X.size, "A float32 copy of X", "Use fewer rows or features.")
-        points, origin = xp.empty(X.shape, np.float32), backend.asarray(self.origin)
-        for rows in row_blocks(*X.shape):
-            block = backend.asarray(X[rows]) - origin
-            block *= self.scale
-            points[rows] = xp.clip(block, -_FARTHEST, _FARTHEST, out=block)
+        points, origin = xp.empty(X.shape, np.float32), self.origin
+        with np.errstate(over="ignore"):
+            # The same result in fewer bytes, where float32 holds both sides and the scale exactly.
+            if (origin.astype(np.float32) == origin).all() and 2.0**-100 < self.scale < 2.0**100:
+                origin = origin.astype(np.result_type(X.dtype, np.float32))
+            origin = backend.asarray(origin)
+            for rows in row_blocks(*X.shape):
+                block = backend.asarray(X[rows]) - origin
+                block *= self.scale
+                points[rows] = xp.clip(block, -_FARTHEST, _FARTHEST, out=block)
         return points
 
 

@@ -76,8 +76,26 @@ def choose_seeds(
         best = outcomes.sum(axis=2, dtype=np.float64).argmin(axis=1)
         seeds[:active, step], potentials = rows[slots, best], outcomes[slots, best]
         backend.lower_costs(panels, trials[slots, best], costs[:active], padded_weights)
-    chosen = to_host(seeds)[np.argsort(order)]
+    slots = np.argsort(order)
+    chosen = to_host(seeds)[slots]
+    if len(draws) > 2 * LANES:
+        places = to_host(panels[seeds // LANES, :, seeds % LANES])[slots]
+        for own, place, count in zip(chosen, places, counts, strict=True):
+            if count > 2 * LANES:
+                own[:count] = own[_near_together(place[:count].astype(np.float64))]
     return backend.asarray(chosen[np.arange(len(draws)) < counts[:, None]])
+
+
+def _near_together(places: np.ndarray) -> np.ndarray:
+    """Order seeds so that each run of LANES lies close, which lets bounds skip whole runs."""
+    if len(places) <= LANES:
+        return np.arange(len(places))
+    places = places - places.mean(axis=0)
+    along = places @ places[np.square(places).sum(axis=1).argmax()]
+    for _ in range(2):  # towards the principal axis
+        along = places @ (along @ places) / (abs(along).max() or 1)
+    halves = np.split(np.argsort(along, kind="stable"), [-(-len(places) // (2 * LANES)) * LANES])
+    return np.concatenate([half[_near_together(places[half])] for half in halves])
 
 
 def _pick(masses: Array, draws: Array) -> Array:

@@ -46,22 +46,34 @@ class Merges(NamedTuple):
         graph = scipy.sparse.csr_matrix(links, shape=(n_rows, n_rows))
         return connected_components(graph, directed=False)[1]
 
+    def last_with(self, count: int, sizes: np.ndarray, least: float) -> int | None:
+        """Return the most steps of a whole tree that leave `count` groups of `least` points."""
+        tree = self._nodes(sizes)
+        large = np.append(sizes, tree[:, 3]) >= least
+        change = large[len(sizes) :] - large[tree[:, :2].astype(np.int64)].sum(axis=1)
+        enough = np.flatnonzero(np.cumsum(np.append(large[: len(sizes)].sum(), change)) >= count)
+        return int(enough[-1]) if len(enough) else None
+
     def to_scipy(self) -> np.ndarray:
         """Return the linkage matrix of a whole tree, with heights 1 - similarity.
 
         SciPy cuts by height, and cannot stop between merges whose heights tie or round to one
         number. So positive heights are moved apart, each by the least step of a float64.
         """
-        tree = _number_nodes(self.first.astype(np.int64), self.second.astype(np.int64))
+        tree = self._nodes(np.ones(len(self.first) + 1))
         heights, steps = 1 - self.levels.astype(np.float64), np.arange(len(tree))
         bits = np.maximum(heights, 0).view(np.int64)
         apart = np.minimum.accumulate((bits - steps)[::-1])[::-1] + steps
         tree[:, 2] = np.where(heights > 0, apart.view(np.float64), 0)
         return tree
 
+    def _nodes(self, sizes: np.ndarray) -> np.ndarray:
+        ends = self.first.astype(np.int64), self.second.astype(np.int64)
+        return _number_nodes(*ends, sizes.astype(np.float64))
+
 
 @kernel
-def _number_nodes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _number_nodes(first: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     n = len(first) + 1
     tree, parents = np.zeros((n - 1, 4)), np.arange(2 * n - 1)
     for step in range(n - 1):
@@ -71,7 +83,7 @@ def _number_nodes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
                 node = parents[node]
             parents[node] = n + step
             tree[step, side] = node
-            tree[step, 3] += 1 if node < n else tree[node - n, 3]
+            tree[step, 3] += sizes[node] if node < n else tree[node - n, 3]
         if tree[step, 0] > tree[step, 1]:
             tree[step, 0], tree[step, 1] = tree[step, 1], tree[step, 0]
     return tree
