@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from coassoc.backends import BackendName, to_host
+from coassoc.backends import BackendName, get_backend, to_host
 from coassoc.backends.base import owners_of
 from coassoc.consensus.evidence import is_choice
 from coassoc.consensus.lifetime import choose_by_lifetime
@@ -16,6 +16,9 @@ from coassoc.consensus.methods import DEFAULT_KEEP, find_method
 from coassoc.consensus.problem import Problem
 from coassoc.consensus.result import Consensus, Linked
 from coassoc.consensus.support import complete_labels
+from coassoc.distributed.result import ShardedConsensus
+from coassoc.distributed.shards import is_dask
+from coassoc.distributed.tables import merged_ensemble, table_shards
 from coassoc.ensemble import Ensemble, as_ensemble
 from coassoc.progress import reporting
 from coassoc.scores.measures import MEASURES
@@ -49,7 +52,7 @@ def combine(
     Parameters
     ----------
     labels : Ensemble or label table of shape (n, M)
-        One partition a column; see `Ensemble`.
+        One partition a column; see `Ensemble`. A Dask array gives lazy results.
     n_clusters : int, "auto" or list of int
         With "auto" or a list of candidates, the number that lasts longest in the average-linkage
         tree is taken, and `evidence` holds the figures.
@@ -82,6 +85,11 @@ def combine(
         check_choice(measure, "measure", MEASURES)
     if keep == 1 and reference is not None:
         raise ValueError("reference only scores clusters for selection. Pass keep below 1 too.")
+    if is_dask(labels):
+        if reference is not None:
+            raise ValueError("reference cannot be used with a Dask array. Leave it out.")
+        settings = {"keep": keep, "measure": measure, "verbose": verbose, **options}
+        return _combine_shards(labels, n_clusters, method, exact, backend, rng, settings)
     ensemble, evidence = as_ensemble(labels, backend), None
     whole, engine = ensemble.graph, ensemble.backend
     with reporting(verbose):
@@ -105,6 +113,31 @@ def combine(
     if cut.merges is not None:
         result.linked = Linked(cut.merges, to_host(places))
     _warn_of_shortfalls(ensemble, result, n_clusters, graph.n_rows)
+    return result
+
+
+def _combine_shards(
+    table: Any,
+    n_clusters: int | str | Iterable[int],
+    method: str,
+    exact: bool,
+    backend: BackendName,
+    rng: np.random.Generator,
+    settings: dict[str, Any],
+) -> Consensus:
+    """Combine the distinct rows of a Dask array if they are few, and else a sample of its rows."""
+    tables = table_shards(table, backend)
+    whole = merged_ensemble(get_backend(backend), tables)
+    if whole is None and exact:
+        raise ValueError(
+            f"exact=True needs every distinct label row, and there are over {tables.sample_size:,}."
+            " Raise the Dask setting coassoc.sample-rows, or pass exact=False."
+        )
+    ensemble = whole or Ensemble(tables.sample(rng), backend=backend)
+    core = combine(ensemble, n_clusters, method, exact=exact, random_state=rng, **settings)
+    result = ShardedConsensus(core, tables, lambda _, rows: rows.T)
+    if whole is None:
+        result.sampled = ("consensus",) if core.evidence is None else ("n_clusters", "consensus")
     return result
 
 

@@ -25,7 +25,8 @@ class Linked(NamedTuple):
 class Consensus:
     """The result of `combine`. Arrays lie where the input did: on the host or on the GPU.
 
-    If the input was a DataFrame, those with one value a point are Series with its index.
+    If the input was a DataFrame, those with one value a point are Series with its index. If it
+    was a Dask array, they and `cluster_stability` are lazy Dask arrays, and there is no `tree`.
 
     Attributes
     ----------
@@ -43,6 +44,8 @@ class Consensus:
         The base clusters that the method used.
     compressed : bool
         Whether the rows were gathered around anchors before they were linked.
+    sampled : tuple of str
+        The steps that learned from a sample of a Dask array, and not from all of its rows.
     evidence : Evidence or None
         Why this number of clusters was chosen, if it was not given.
     n_clusters : int
@@ -56,6 +59,7 @@ class Consensus:
         self.selected, self.compressed = np.ones(ensemble.n_base_clusters, bool), False
         self.evidence: Evidence | None = None
         self.linked: Linked | None = None
+        self.sampled: tuple[str, ...] = ()
 
     @staticmethod
     def of_points(ensemble: Ensemble, method: str, labels: Array) -> Consensus:
@@ -98,8 +102,8 @@ class Consensus:
     def cluster_stability(self) -> Array:
         labels, counts = to_host(self.row_labels) + 1, to_host(self.ensemble.graph.counts)
         sizes = np.bincount(labels, counts)[1:]
-        means = np.bincount(labels, counts * to_host(self._item_consensus[0]))[1:] / sizes
-        return self.ensemble.export(np.where(sizes > 1, means, np.nan))
+        sums = np.bincount(labels, counts * to_host(self._item_consensus[0]))[1:]
+        return self.ensemble.export(mean_confidence(sums, sizes))
 
     @cached_property
     def tree(self) -> np.ndarray | None:
@@ -136,6 +140,10 @@ class Consensus:
         prints = _fingerprints(self.ensemble.backend, self.ensemble.graph.codes)
         order = prints.argsort()
         return prints[order], self.row_labels[order]
+
+
+def mean_confidence(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return np.where(sizes > 1, sums / np.maximum(sizes, 1), np.nan)
 
 
 def _fingerprints(backend: Backend, codes: Codes) -> Array:

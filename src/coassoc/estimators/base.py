@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -17,6 +18,10 @@ from coassoc.backends.base import Array, Backend
 from coassoc.consensus.evidence import Evidence, is_choice
 from coassoc.consensus.resampling import weigh_candidates
 from coassoc.consensus.result import Consensus
+from coassoc.distributed.result import ShardedConsensus
+from coassoc.distributed.shards import Shards, Step, is_dask
+from coassoc.distributed.tables import merged_ensemble
+from coassoc.distributed.workspace import ShardedWorkspace, labeller_of
 from coassoc.ensemble import Ensemble
 from coassoc.members.assembly import MemberChoice, assemble, draw_cluster_counts
 from coassoc.members.workspace import Workspace
@@ -36,19 +41,49 @@ ClusterCount: TypeAlias = int | str | Iterable[int]
 
 
 class BackendEstimator(BaseEstimator):
-    """Takes sparse data, and may hold arrays on the GPU."""
+    """Takes sparse data and Dask arrays, and may hold arrays on the GPU."""
+
+    backend: BackendName
 
     def __getstate__(self) -> dict[str, Any]:
-        """Pickle host arrays only, so that a machine without a GPU can load the model."""
-        state = super().__getstate__()
+        """Pickle host arrays only, so that a machine without a GPU can load the model.
+
+        Lazy results are left out, because they would take the data along.
+        """
         return {
-            name: to_host(value) if is_on_device(value) else value for name, value in state.items()
+            name: None if is_dask(value) else to_host(value) if is_on_device(value) else value
+            for name, value in super().__getstate__().items()
         }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _prepared(self, X: Any, reset: bool) -> Any:
+        """Return checked data as the members should see it; `reset` is set when fitting.
+
+        What it learns must follow from each column's extremes, which stand for a Dask array.
+        """
+        return X
+
+    def _workspace(self, X: Any, rng: np.random.Generator) -> Workspace:
+        backend = get_backend(self.backend)
+        if not is_dask(X):
+            return Workspace(backend, self._prepared(check_data(X, self), reset=True))
+        shards = Shards.of_data(X, self.backend)
+        extremes = check_data(shards.extremes, self)
+        if self._prepared(extremes, reset=True) is not extremes:
+            model = copy.copy(self)
+            shards = shards.then(lambda _, rows: model._prepared(rows, reset=False))
+        return ShardedWorkspace(backend, shards, shards.sample(rng))
+
+    def _lazily(self, method: str, X: Any) -> Array:
+        """Apply a method to the blocks of a Dask array. A later fit leaves the result as it is."""
+        shards, apply = Shards.of(X, self.backend), getattr(copy.copy(self), method)
+        # One row shows the result's form, and raises now what every block would raise later.
+        example = to_host(apply(np.zeros((1, shards.shape[1]))))
+        return shards.lazy(lambda _, rows: apply(rows), example.dtype, *example.shape[1:])
 
 
 class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
@@ -59,7 +94,6 @@ class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
     n_partitions: int
     cluster_range: tuple[int, int] | None
     on_error: str
-    backend: BackendName
     random_state: Seed
     verbose: bool
 
@@ -79,19 +113,16 @@ class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
     def _label(self, backend: Backend, X: Any) -> Array:
         """Label prepared rows."""
 
-    def _prepared(self, X: Any, reset: bool) -> Any:
-        """Return checked data as the members should see it; `reset` is set when fitting."""
-        return X
-
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster the rows of X: a host or GPU array, a DataFrame or a sparse matrix."""
+        """Cluster the rows of X: a host, GPU or Dask array, a DataFrame or a sparse matrix."""
         self._check_settings()
-        backend, rng = get_backend(self.backend), make_rng(self.random_state)
-        on_device, index = lies_on_device(X), index_of(X)
-        workspace = Workspace(backend, self._prepared(check_data(X, self), reset=True))
+        rng, on_device, index = make_rng(self.random_state), lies_on_device(X), index_of(X)
+        workspace = self._workspace(X, rng)
         with reporting(self.verbose):
             n_clusters, evidence = self._decide(workspace, rng)
             result = self._cluster(workspace, n_clusters, rng, on_device)
+        if isinstance(workspace, ShardedWorkspace):
+            result = self._extended(workspace, result)
         self.ensemble_.index = result.ensemble.index = index
         self.consensus_, self.evidence_, result.evidence = result, evidence, evidence
         self.confidence_, self.runner_up_ = result.confidence, result.runner_up
@@ -102,9 +133,29 @@ class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
     def predict(self, X: Any) -> Array:
         """Label new rows, each on its own."""
         check_is_fitted(self, "labels_")
+        if is_dask(X):
+            return self._lazily("predict", X)
         rows = self._prepared(check_data(X, self, reset=False), reset=False)
         labels = export(self._label(get_backend(self.backend), rows), lies_on_device(X))
         return with_index(labels, index_of(X), "cluster")
+
+    def _extended(self, workspace: ShardedWorkspace, core: Consensus) -> Consensus:
+        """Extend a consensus to all shards, and record which steps saw only the sample."""
+        labeller = labeller_of(self.ensemble_)
+        result = ShardedConsensus(core, workspace.shards, labeller, self._own_labels())
+        if workspace.is_sample:
+            chosen = ["n_clusters"] if is_choice(self.n_clusters) else []
+            summed = "kmeans" if workspace.passes > 1 else None
+            members = [name for name in self.ensemble_.member_names if name != summed]
+            result.sampled = tuple(dict.fromkeys(chosen + members + self._sampled_steps(core)))
+        return result
+
+    def _own_labels(self) -> Step | None:
+        """Return the way to label prepared rows, unless the members' labels decide."""
+        return copy.copy(self)._label
+
+    def _sampled_steps(self, core: Consensus) -> list[str]:
+        return ["consensus"]
 
     def _decide(
         self, workspace: Workspace, rng: np.random.Generator
@@ -147,9 +198,17 @@ class EnsembleClusterer(MemberClusterer):
     def _cluster(
         self, workspace: Workspace, n_clusters: int, rng: np.random.Generator, on_device: bool
     ) -> Consensus:
-        return self._combine(
-            self._make_members(workspace, n_clusters, rng, on_device), n_clusters, rng
-        )
+        ensemble = self._make_members(workspace, n_clusters, rng, on_device)
+        if isinstance(workspace, ShardedWorkspace) and workspace.is_sample:
+            tables = workspace.member_labels(ensemble)
+            ensemble = merged_ensemble(workspace.backend, tables) or ensemble
+        return self._combine(ensemble, n_clusters, rng)
+
+    def _own_labels(self) -> Step | None:
+        return None
+
+    def _sampled_steps(self, core: Consensus) -> list[str]:
+        return ["consensus"] if core.ensemble is self.ensemble_ else []
 
     def _label(self, backend: Backend, X: Any) -> Array:
         assert self.ensemble_.labeller is not None  # it names any member that cannot label new rows

@@ -13,15 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 from coassoc.backends import BackendName, export, get_backend, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.consensus.result import Consensus
+from coassoc.distributed.shards import is_dask
+from coassoc.distributed.workspace import ShardedWorkspace
 from coassoc.estimators.base import ClusterCount, MemberClusterer
 from coassoc.estimators.uelm import UELM
 from coassoc.members.assembly import MemberChoice
 from coassoc.members.kmeans import CentreLabeller
 from coassoc.members.workspace import Workspace
 from coassoc.numerics.kmeans import best_kmeans
-from coassoc.numerics.points import framed
 from coassoc.numerics.ranges import divide_columns, half_ranges
-from coassoc.validation import ConsensusWarning, Seed, check_data, lies_on_device
+from coassoc.validation import ConsensusWarning, Seed, check_data, lies_on_device, make_rng
 
 _FINEST = 50  # members' cost grows with their clusters, and √n would make it grow faster than n
 
@@ -111,12 +112,14 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
     def transform(self, X: Any) -> Array:
         """Embed new rows, each on its own."""
         check_is_fitted(self, "labels_")
+        if is_dask(X):
+            return self._lazily("transform", X)
         rows = self._prepared(check_data(X, self, reset=False), reset=False)
-        return export(self._embed(get_backend(self.backend), rows), lies_on_device(X))
+        return export(self.uelm_._embed_rows(get_backend(self.backend), rows), lies_on_device(X))
 
     @property
     def _n_features_out(self) -> int:
-        return self.embedding_.shape[1]
+        return self.uelm_._n_features_out
 
     def _check_settings(self) -> None:
         self._make_uelm(2, None)._check_settings()
@@ -133,16 +136,22 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
         self, workspace: Workspace, n_clusters: int, rng: np.random.Generator, on_device: bool
     ) -> Consensus:
         ensemble = self._make_members(workspace, n_clusters, rng, on_device)
-        self.uelm_ = self._make_uelm(n_clusters, int(rng.integers(2**31)))
-        self.uelm_._fit(workspace, ensemble)
-        embedding = self.uelm_._embed(workspace.backend, workspace.points)
-        self.embedding_ = export(embedding, on_device)
-        labels = self._split(workspace.backend, embedding, n_clusters, rng)
+        uelm = self.uelm_ = self._make_uelm(n_clusters, int(rng.integers(2**31)))
+        uelm._fit(workspace, workspace.member_labels(ensemble), make_rng(uelm.random_state))
+        embedding = uelm._embed(workspace.backend, workspace.points)
+        if isinstance(workspace, ShardedWorkspace):
+            self.embedding_ = workspace.shards.lazy(uelm._embed_rows, float, embedding.shape[1])
+        else:
+            self.embedding_ = export(embedding, on_device)
+        labels = self._split(workspace.derived(embedding, uelm._embed_rows), n_clusters, rng)
         return Consensus.of_points(ensemble, "mrec", labels)
+
+    def _sampled_steps(self, core: Consensus) -> list[str]:
+        return []
 
     def _label(self, backend: Backend, X: Any) -> Array:
         """The nearest centre in the embedding decides. The members are not asked."""
-        return self._labeller(backend, self._embed(backend, X))[0].astype(np.int64)
+        return self._labeller(backend, self.uelm_._embed_rows(backend, X))[0].astype(np.int64)
 
     def _make_uelm(self, n_clusters: int, seed: int | None) -> UELM:
         return UELM(
@@ -153,12 +162,11 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
             random_state=seed,
         )
 
-    def _split(
-        self, backend: Backend, embedding: Array, n_clusters: int, rng: np.random.Generator
-    ) -> Array:
-        points, frame = framed(backend, embedding)
-        labels, centres = best_kmeans(backend, points, n_clusters, rng)
-        used, labels = backend.xp.unique(labels, return_inverse=True)
+    def _split(self, embedded: Workspace, n_clusters: int, rng: np.random.Generator) -> Array:
+        backend, frame = embedded.backend, embedded.frame
+        labels, centres = best_kmeans(backend, embedded.points, n_clusters, rng)
+        labels, centres = embedded.polished(labels[None], centres, np.array([n_clusters]), rng)
+        used, labels = backend.xp.unique(labels[0], return_inverse=True)
         self._labeller = CentreLabeller(frame, to_host(centres[used]), np.array([len(used)]))
         if len(used) < n_clusters:
             message = (
@@ -167,6 +175,3 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
             )
             warnings.warn(message, ConsensusWarning, stacklevel=4)
         return labels
-
-    def _embed(self, backend: Backend, X: Any) -> Array:
-        return self.uelm_._embed(backend, self.uelm_._frame.apply(backend, X))

@@ -10,15 +10,18 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from coassoc.backends import BackendName, export, get_backend, require_memory
-from coassoc.backends.base import Array, Backend, Points
+from coassoc.backends import BackendName, export, get_backend, require_memory, to_host
+from coassoc.backends.base import Array, Backend, Codes, Points
+from coassoc.distributed.shards import Shards, is_dask
+from coassoc.distributed.tables import coded, tables_for
+from coassoc.distributed.workspace import ShardedWorkspace
 from coassoc.ensemble import Ensemble, as_ensemble
 from coassoc.estimators.base import BackendEstimator
 from coassoc.hypergraph import Hypergraph
 from coassoc.members.workspace import Workspace
 from coassoc.numerics.hidden_layer import HiddenLayer
 from coassoc.numerics.neighbours import NeighbourIndex
-from coassoc.numerics.uelm import Moments, hypergraph_moments, neighbour_moments, output_weights
+from coassoc.numerics.uelm import Moments, hypergraph_sums, neighbour_moments, output_weights
 from coassoc.progress import reporting
 from coassoc.validation import (
     ConsensusWarning,
@@ -59,6 +62,8 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
         γ₂, γ₃, ... of MREC's Eq. 13, ascending. The first eigenvector is dropped.
     output_weights_ : ndarray of shape (n_hidden, n_components)
         β of Eq. 14: `transform(X)` is `hidden_layer(X) @ output_weights_`.
+    sampled_ : tuple of str
+        ("graph",) if the neighbour graph held only a sample of a Dask array.
     backend_ : str
         The backend that ran.
     """
@@ -84,21 +89,26 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
 
     def fit(self, X: Any, y: Any = None, *, ensemble: Any = None) -> Self:
         """Learn the embedding, on the graph of an `Ensemble` or label table of X if given."""
-        self._fit(self._workspace(X), ensemble)
+        self._fitted_workspace(X, ensemble)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, *, ensemble: Any = None) -> Array:
         """Fit, and return the embedding of X, whose columns are orthonormal."""
-        workspace = self._workspace(X)
-        self._fit(workspace, ensemble)
+        workspace = self._fitted_workspace(X, ensemble)
+        if is_dask(X):
+            return self.transform(X)
         return export(self._embed(workspace.backend, workspace.points), lies_on_device(X))
 
     def transform(self, X: Any) -> Array:
         """Embed rows, each on its own (Eq. 15): float64 (n, n_components)."""
+        if is_dask(X):
+            return self._lazily("transform", X)
         return export(self._embed(*self._new_points(X)), lies_on_device(X))
 
     def hidden_layer(self, X: Any) -> Array:
         """Return all of Φ for these rows: float64 (n, n_hidden)."""
+        if is_dask(X):
+            return self._lazily("hidden_layer", X)
         backend, points = self._new_points(X)
         needed = 16 * points.shape[0] * self._layer.n_hidden
         require_memory(backend, needed, "The whole hidden layer", "Pass fewer rows at a time.")
@@ -115,15 +125,18 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
         check_count(self.n_neighbors, "n_neighbors")
         check_positive(self.n_neighbors, "n_neighbors", maximum=_MOST_NEIGHBOURS)
 
-    def _workspace(self, X: Any) -> Workspace:
+    def _fitted_workspace(self, X: Any, ensemble: Any) -> Workspace:
         self._check_settings()
-        return Workspace(get_backend(self.backend), check_data(X, self))
+        rng = make_rng(self.random_state)
+        workspace = self._workspace(X, rng)
+        self._fit(workspace, ensemble, rng)
+        return workspace
 
-    def _fit(self, workspace: Workspace, ensemble: Any) -> None:
-        backend, rng = workspace.backend, make_rng(self.random_state)
-        self.n_features_in_ = workspace.X.shape[1]
+    def _fit(self, workspace: Workspace, ensemble: Any, rng: np.random.Generator) -> None:
+        backend, self.n_features_in_ = workspace.backend, workspace.X.shape[1]
+        self.sampled_ = ("graph",) if ensemble is None and workspace.is_sample else ()
         if ensemble is not None:
-            ensemble = _matching(as_ensemble(ensemble, backend.name), workspace.n_rows)
+            ensemble = _matching(ensemble, workspace)
         n_hidden = int(self.n_hidden)
         needed = 8 * n_hidden * (7 * n_hidden + 2 * self.n_features_in_)
         require_memory(backend, needed, f"n_hidden={n_hidden}", "Use fewer hidden units.")
@@ -145,19 +158,14 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
         self,
         workspace: Workspace,
         layer: HiddenLayer,
-        ensemble: Ensemble | None,
+        ensemble: Ensemble | Shards | None,
         rng: np.random.Generator,
     ) -> Moments:
         backend = workspace.backend
-        hidden = partial(layer.activations, backend, workspace.points)
         if ensemble is not None:
-            # A row for every point: those with equal labels still differ in the hidden layer.
-            graph = Hypergraph(
-                backend, ensemble.by_point(), backend.xp.ones(ensemble.n_points, np.int64)
-            )
-            sizes = ensemble.graph.cluster_sizes.astype(np.float64)[:, None]
-            degrees = backend.sparse_product(graph.rows, sizes)[:, 0]
-            return hypergraph_moments(backend, hidden, layer.n_hidden, graph.codes, degrees)
+            gram, reduced = map(backend.asarray, _ensemble_sums(workspace, layer, ensemble))
+            return Moments(gram, reduced.T @ reduced)
+        hidden = partial(layer.activations, backend, workspace.points)
         points = workspace.reduced(rng)[0]
         index = NeighbourIndex.build(backend, points, rng)
         found = index.search(backend, points, self.n_neighbors + 1)[1]
@@ -173,11 +181,43 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
     def _embed(self, backend: Backend, points: Points) -> Array:
         return self._layer.on(backend).times(backend, points, backend.asarray(self.output_weights_))
 
+    def _embed_rows(self, backend: Backend, X: Any) -> Array:
+        return self._embed(backend, self._frame.apply(backend, X))
 
-def _matching(ensemble: Ensemble, n_rows: int) -> Ensemble:
-    if ensemble.n_points != n_rows:
+
+def _ensemble_sums(
+    workspace: Workspace, layer: HiddenLayer, ensemble: Ensemble | Shards
+) -> tuple[Array, ...]:
+    if isinstance(ensemble, Ensemble):
+        # A row for every point: those with equal labels still differ in the hidden layer.
+        sizes, codes = ensemble.graph.cluster_sizes, ensemble.by_point()
+        return _sums(layer, sizes, workspace.backend, workspace.points, codes)
+    assert isinstance(workspace, ShardedWorkspace)
+    all_codes, sizes = coded(ensemble)
+    pairs = workspace.shards.then(workspace.frame.apply).beside(all_codes)
+    of_piece = partial(_sums, layer.on_host(), sizes)
+    return pairs.total(lambda at, pair: tuple(map(to_host, of_piece(at, *pair)))).compute()
+
+
+def _sums(
+    layer: HiddenLayer, sizes: Array, backend: Backend, points: Points, codes: Codes
+) -> tuple[Array, Array]:
+    graph = Hypergraph(backend, codes, backend.xp.ones(points.shape[0], np.int64))
+    degrees = backend.sparse_product(graph.rows, backend.asarray(sizes, np.float64)[:, None])
+    hidden = partial(layer.on(backend).activations, backend, points)
+    return hypergraph_sums(backend, hidden, layer.n_hidden, codes, degrees[:, 0])
+
+
+def _matching(ensemble: Any, workspace: Workspace) -> Ensemble | Shards:
+    if isinstance(workspace, ShardedWorkspace):
+        ensemble = tables_for(workspace.shards, ensemble)
+        n_points, n_rows = ensemble.shape[0], workspace.shards.shape[0]
+    else:
+        ensemble = as_ensemble(ensemble, workspace.backend.name)
+        n_points, n_rows = ensemble.n_points, workspace.n_rows
+    if n_points != n_rows:
         raise ValueError(
-            f"The ensemble labels {ensemble.n_points} points, but X has {n_rows} rows. "
+            f"The ensemble labels {n_points} points, but X has {n_rows} rows. "
             "Pass the rows that the ensemble was made from."
         )
     return ensemble

@@ -15,6 +15,7 @@ from coassoc.backends.base import Array, Backend
 from coassoc.ensemble import Ensemble, Labeller
 from coassoc.members.clusterers import clusterer_member, is_clusterer, name_of
 from coassoc.members.families import FAMILIES
+from coassoc.members.graph import VertexLabeller
 from coassoc.members.workspace import Family, Workspace
 from coassoc.progress import reporting
 from coassoc.validation import (
@@ -76,6 +77,10 @@ class StackedLabeller:
                 f"{culprit} cannot label new rows. Use labels_ or fit_predict, "
                 "or choose members that have a predict method."
             )
+        graphs = [labeller for labeller in able if isinstance(labeller, VertexLabeller)]
+        if len(graphs) == len(able):  # they share their vertices, so one search serves all
+            labels = np.concatenate([labeller.labels for labeller in graphs])
+            return VertexLabeller(graphs[0].finder, labels)(backend, X)
         return _stacked(backend, [labeller(backend, X) for labeller in able])
 
 

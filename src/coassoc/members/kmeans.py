@@ -116,5 +116,5 @@ def _run(
 ) -> tuple[Array, CentreLabeller, np.ndarray]:
     """Return the (members, n) labels, their labeller, and who converged."""
     runs = kmeans(workspace.backend, workspace.points, counts, rng, settings=settings)
-    labeller = CentreLabeller(workspace.frame, to_host(runs.centres), counts)
-    return runs.labels, labeller, runs.converged
+    labels, centres = workspace.polished(runs.labels, runs.centres, counts, rng)
+    return labels, CentreLabeller(workspace.frame, to_host(centres), counts), runs.converged

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from coassoc.backends.base import Array, Backend, Points
-from coassoc.ensemble import Labeller
+from coassoc.ensemble import Ensemble, Labeller
 from coassoc.numerics.points import Frame, dense_rows, framed
 from coassoc.numerics.projection import Projection, project_points
 
@@ -31,6 +31,8 @@ class View(NamedTuple):
 
 class Workspace:
     """Checked data, and the work on it that families share, done when first asked for."""
+
+    is_sample = False
 
     def __init__(self, backend: Backend, X: Any) -> None:
         self.backend, self.X, self.n_rows = backend, X, X.shape[0]
@@ -60,6 +62,20 @@ class Workspace:
         """Draw up to `size` distinct rows, in ascending order."""
         rows = rng.choice(self.n_rows, min(size, self.n_rows), replace=False)
         return self.backend.asarray(np.sort(rows))
+
+    def derived(self, X: Array, step: Callable[[Backend, Any], Array]) -> Workspace:
+        """Return a workspace for X, which `step` made from this one's rows."""
+        return Workspace(self.backend, X)
+
+    def member_labels(self, ensemble: Ensemble) -> Any:
+        """Return the members' labels for all rows, given their ensemble of `X`."""
+        return ensemble
+
+    def polished(
+        self, labels: Array, centres: Array, counts: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Carry on k-means runs over any rows that lie beyond `X`. Here there are none."""
+        return labels, centres
 
     @cached_property
     def _framed(self) -> tuple[Points, Frame]:

@@ -49,6 +49,7 @@ def kmeans(
     weights: Array | None = None,
     settings: KMeansSettings = KMeansSettings(),
     starts: Array | None = None,
+    make_batch: Callable[..., Batch] | None = None,
 ) -> KMeansResult:
     """Run one k-means for each of `counts`, from k-means++ seeds or the stacked `starts`.
 
@@ -78,7 +79,8 @@ def kmeans(
     with progress_bar("k-means", len(counts), "member") as bar:
         for members, clusters, seen in _batches(backend, points, offsets, features):
             centres = result.centres[clusters]
-            batch = _Batch(backend, seen, weights, sketch, counts[members], centres, settings)
+            arguments = (backend, seen, weights, sketch, counts[members], centres, settings)
+            batch = (make_batch or Batch)(*arguments)
             batch.subsample(rngs[members], None if features is None else features[members])
             if starts is None:
                 batch.seed(rngs[members])
@@ -145,7 +147,18 @@ def _batches(
         start = stop
 
 
-class _Batch:
+def empty_tally(backend: Backend, points: Points, offsets: np.ndarray, n_rows: int) -> Tally:
+    """Return a tally for these points, with room in its sums for `n_rows` rows."""
+    xp, (n, d), n_clusters = backend.xp, points.shape, int(offsets[-1])
+    return Tally(
+        held=xp.full((len(offsets) - 1, n), -1, np.int32),
+        sums=xp.zeros((n_clusters, d), np.int64),
+        masses=xp.zeros(n_clusters, np.int64),
+        unit=2.0 ** (62 - n_rows.bit_length()),
+    )
+
+
+class Batch:
     """Members that advance together. Their `centres` are updated in place."""
 
     def __init__(
@@ -163,13 +176,8 @@ class _Batch:
         self.offsets = np.append(0, np.cumsum(counts))
         self.owners = owners_of(self.offsets)
         self.features: Array | None = None
-        xp, n = backend.xp, points.shape[0]
-        self.tally = Tally(
-            held=xp.full((len(counts), n), -1, np.int32),
-            sums=xp.zeros(centres.shape, np.int64),
-            masses=xp.zeros(len(centres), np.int64),
-            unit=2.0 ** (62 - n.bit_length()),
-        )
+        self.n_rows = points.shape[0]
+        self.tally = empty_tally(backend, points, self.offsets, self.n_rows)
 
     def subsample(self, rngs: list[np.random.Generator], features: np.ndarray | None) -> None:
         n = self.points.shape[0]
@@ -197,12 +205,11 @@ class _Batch:
         find = backend.centre_finder(points, self.offsets)
         running = np.ones(len(self.counts), bool)
         sizes = np.zeros(len(self.centres), np.int64)
-        few = self.settings.tol * self.settings.row_fraction * points.shape[0]
+        few = self.settings.tol * self.settings.row_fraction * self.n_rows
         for rounds_left in reversed(range(self.settings.max_iter)):
             members = np.flatnonzero(running)
             labels = find(self.centres, members)
-            moves = backend.move_rows(points, self.weights, labels, self.offsets, members, tally)
-            arrivals, departures = to_host(moves)
+            arrivals, departures = self.move(labels, members)
             sizes += arrivals - departures
             has_empty = running & (np.minimum.reduceat(sizes, self.offsets[:-1]) == 0)
             running = np.add.reduceat(arrivals, self.offsets[:-1]) > few
@@ -222,6 +229,11 @@ class _Batch:
         if self.settings.left_out_abstain:
             labels = backend.xp.where(tally.held == LEFT_OUT, -1, labels)
         return labels, ~running
+
+    def move(self, labels: Array, members: np.ndarray) -> np.ndarray:
+        """Bring the members' tally up to date; count each cluster's arrivals and departures."""
+        arguments = (self.points, self.weights, labels, self.offsets, members, self.tally)
+        return to_host(self.backend.move_rows(*arguments))
 
     def gains(self) -> np.ndarray:
         xp, (_, sums, masses, unit) = self.backend.xp, self.tally

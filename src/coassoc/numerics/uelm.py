@@ -26,10 +26,10 @@ class Moments(NamedTuple):
     smooth: Array  # ΦᵀSΦ
 
 
-def hypergraph_moments(
+def hypergraph_sums(
     backend: Backend, hidden: Activations, n_hidden: int, codes: Codes, degrees: Array
-) -> Moments:
-    """Sum the moments for W = HHᵀ, given the codes and the degree of every point.
+) -> tuple[Array, Array]:
+    """Sum ΦᵀΦ and YᵀΦ for W = HHᵀ, given the codes and the degree of every point.
 
     S = YYᵀ with Y = D^-½·H, and YᵀΦ costs O(nM·n_hidden).
     """
@@ -42,7 +42,7 @@ def hypergraph_moments(
         layer, clusters = hidden(block), xp.ascontiguousarray(codes.table[:, block].T)
         backend.add_to_clusters(clusters, scales[block], layer, reduced)
         gram += layer.T @ layer
-    return Moments(gram, reduced.T @ reduced)
+    return gram, reduced
 
 
 def neighbour_moments(

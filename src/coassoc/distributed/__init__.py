@@ -1,0 +1,1 @@
+"""Row-chunked Dask arrays. Dask itself is imported only once such an array is passed."""

@@ -1,0 +1,53 @@
+"""Lloyd rounds whose tallies are summed over shards."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from coassoc.backends import to_host
+from coassoc.backends.base import Array, Backend
+from coassoc.distributed.shards import Shards
+from coassoc.numerics.kmeans import Batch, empty_tally
+
+
+class SummedBatch(Batch):
+    """Tallies all shards' points. Its own points, a sample, only refill empty clusters."""
+
+    def __init__(self, shards: Shards, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.shards, self.n_rows = shards, shards.shape[0]
+        self.tally = empty_tally(self.backend, self.points, self.offsets, self.n_rows)
+        self.history: list[np.ndarray] = []
+
+    def move(self, labels: Array, members: np.ndarray) -> np.ndarray:
+        backend, tally = self.backend, self.tally
+        self.history = [*self.history[-1:], to_host(self.centres).copy()]
+        step = partial(_tally_piece, self.history, self.offsets, members, self.n_rows)
+        sums, masses, arrivals = self.shards.total(step).compute()
+        live = np.isin(self.owners, members)
+        growth = live * (masses - to_host(tally.masses)) // int(tally.unit)
+        rows = backend.asarray(np.flatnonzero(live))
+        tally.sums[rows] = backend.asarray(sums[live])
+        tally.masses[rows] = backend.asarray(masses[live])
+        tally.held[...] = labels
+        return np.stack([arrivals, arrivals - growth])
+
+
+def _tally_piece(
+    history: list[np.ndarray],
+    offsets: np.ndarray,
+    members: np.ndarray,
+    n_rows: int,
+    backend: Backend,
+    points: Array,
+) -> tuple[np.ndarray, ...]:
+    """Workers keep no labels, so the round before is replayed to see which rows moved."""
+    tally = empty_tally(backend, points, offsets, n_rows)
+    find, ones = backend.centre_finder(points, offsets), backend.xp.ones(len(points), np.float32)
+    for centres in history:
+        labels = find(backend.asarray(centres), members)
+        moves = backend.move_rows(points, ones, labels, offsets, members, tally)
+    return to_host(tally.sums), to_host(tally.masses), to_host(moves[0]).astype(np.int64)

@@ -1,0 +1,87 @@
+"""A consensus whose per-point results are lazy Dask arrays."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from coassoc.backends import to_host
+from coassoc.backends.base import Array, Backend
+from coassoc.consensus.result import Consensus, mean_confidence
+from coassoc.consensus.support import Profile, item_consensus
+from coassoc.distributed.shards import Shards, Step
+from coassoc.hypergraph import Hypergraph
+from coassoc.validation import ConsensusWarning
+
+_LAZY = ("labels", "confidence", "runner_up", "cluster_stability")
+_Described: TypeAlias = Callable[[Backend, Any], tuple[Hypergraph, Array]]
+
+
+class ShardedConsensus(Consensus):
+    """Extends a consensus of some rows to all. Confidence is measured against every row.
+
+    `members` gives a piece's (partitions, rows) labels. `label` gives its clusters; by default
+    they follow from the members' labels.
+    """
+
+    def __init__(
+        self, core: Consensus, shards: Shards, members: Step, label: Step | None = None
+    ) -> None:
+        import dask.array
+
+        super().__init__(core.ensemble, core.method, core.row_labels)
+        self.selected, self.compressed = core.selected, core.compressed
+        self.evidence, k = core.evidence, core.n_clusters
+        describe = partial(_describe, core, members, label)
+        inside, unplaced = shards.total(partial(_count, describe, k)).compute()
+        if unplaced:
+            message = f"{unplaced:,} points lie in no known base cluster, and get label -1."
+            warnings.warn(message, ConsensusWarning, stacklevel=3)
+        inside = inside.astype(np.float64)
+        graph = core.ensemble.graph
+        labelled = graph.partition_sums(graph.backend.asarray(inside))[graph.owners]
+        judge = partial(_judge, describe, Profile(inside, to_host(labelled)))
+        self.labels = shards.lazy(label or partial(_assign, core, members), np.int64)
+        self.confidence = shards.lazy(lambda *piece: judge(*piece)[1], np.float64)
+        self.runner_up = shards.lazy(lambda *piece: judge(*piece)[2], np.int64)
+        sums = shards.total(partial(_confidence_sums, judge, k))
+        stability = dask.delayed(mean_confidence)(sums[0], sums[1])
+        self.cluster_stability = dask.array.from_delayed(stability, (k,), np.float64)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The lazy arrays would take the data along."""
+        return super().__getstate__() | dict.fromkeys(_LAZY)
+
+
+def _assign(core: Consensus, members: Step, backend: Backend, rows: Any) -> Array:
+    return core.assign(backend, members(backend, rows))
+
+
+def _describe(
+    core: Consensus, members: Step, label: Step | None, backend: Backend, rows: Any
+) -> tuple[Hypergraph, Array]:
+    table = members(backend, rows)
+    labels = core.assign(backend, table) if label is None else label(backend, rows)
+    codes = core.ensemble.encode(backend, table)
+    return Hypergraph(backend, codes, backend.xp.ones(len(labels), np.int64)), labels
+
+
+def _count(describe: _Described, k: int, backend: Backend, rows: Any) -> tuple[np.ndarray, int]:
+    graph, labels = describe(backend, rows)
+    return to_host(graph.count_by(labels, k)), int((labels < 0).sum())
+
+
+def _judge(
+    describe: _Described, profile: Profile, backend: Backend, rows: Any
+) -> tuple[Array, Array, Array]:
+    graph, labels = describe(backend, rows)
+    return labels, *item_consensus(graph, profile.on(backend), labels)
+
+
+def _confidence_sums(judge: Step, k: int, backend: Backend, rows: Any) -> tuple[np.ndarray, ...]:
+    labels, confidence, _ = map(to_host, judge(backend, rows))
+    return tuple(np.bincount(labels + 1, weights, k + 1)[1:] for weights in (confidence, None))
