@@ -14,7 +14,7 @@ from coassoc import ConsensusClustering, ConsensusWarning, choose_n_clusters, co
 from coassoc.members import make_ensemble
 
 COUNTS = (2, 3, 5, 8, 12, 20, 30)
-DIMENSIONS = (2, 10, 50)
+DIMENSIONS = (1, 2, 10, 50)
 
 
 def separated_blobs(k, d, rng):
@@ -48,7 +48,7 @@ def blobs(seeds):
 
 
 def noise(seeds):
-    for d in (1, *DIMENSIONS):
+    for d in DIMENSIONS:
         found = []
         for n in (50, 200, 600):
             for seed in seeds:

@@ -24,3 +24,11 @@ def canonical(labels):
     """Rename clusters by first appearance, so that equal partitions give equal lists."""
     names = {}
     return [names.setdefault(label, len(names)) for label in labels.tolist()]
+
+
+def separated(sizes, d=5, seed=0):
+    """Return unit Gaussians of these sizes, in order, at least 12 apart; and their classes."""
+    rng, truth = np.random.default_rng(seed), np.repeat(np.arange(len(sizes)), sizes)
+    centres = rng.normal(size=(len(sizes), d))
+    gaps = np.linalg.norm(centres[:, None] - centres, axis=2)
+    return 12 * centres[truth] / gaps[gaps > 0].min() + rng.normal(size=(len(truth), d)), truth

@@ -52,5 +52,5 @@ def choose_by_lifetime(whole: Hypergraph, n_clusters: Any, rng: np.random.Genera
             row[1:3] = ambiguity(graph.select((sizes == k)[to_host(graph.owners)])[0], rng)
     score, pac, area, weakest = figures.T
     evidence = Evidence(candidates, score, pac, area, weakest, best)
-    warn_at_edge(evidence, is_limit=isinstance(n_clusters, str))
+    warn_at_edge(evidence, is_limit=isinstance(n_clusters, str) or best >= n)
     return evidence._replace(candidates=shown)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from coassoc.backends import BackendName, get_backend
+from coassoc.backends import BackendName, get_backend, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.consensus.evidence import (
     Evidence,
@@ -33,6 +34,7 @@ _RESAMPLES = 10
 _ROW_FRACTION = 0.8
 _SOLID = 0.9
 _NEARLY = 0.05
+_AS_SOLID = 0.03
 _ROWS_A_CLUSTER = 10  # fewer than a neighbourhood cannot be told apart
 
 
@@ -52,15 +54,16 @@ def choose_n_clusters(
 
     Each resample is clustered once for every candidate. The best has the highest consensus score,
     unless a larger one scores within 0.05 of it and has a consensus of 0.9 in every cluster.
+    That one must also beat the candidate before it, or be as solid as the highest scorer.
 
     Parameters
     ----------
     X : array or sparse matrix of shape (n, d)
     candidates : "auto" or list of int
-        "auto" tries 2 to 32, and at most one cluster for ten rows.
+        "auto" tries 2 to 32, and at most one cluster for ten distinct rows.
     members : str, clusterer or list of those
         What clusters the resamples; see `members.make_ensemble`. Each kind is weighed on its own,
-        and the one that reaches the highest score gives the evidence.
+        and the same preference for the larger number picks the one that gives the evidence.
     n_resamples : int
     row_fraction : float in (0, 1]
         The share of the rows in each resample. The others abstain.
@@ -92,16 +95,23 @@ def weigh_candidates(
     ks = check_candidates(candidates, n, n // _ROWS_A_CLUSTER)
     rows = workspace.sample(max(MAX_ROWS, _ROWS_A_CLUSTER * int(ks[-1])), rng)
     sample = Workspace(engine, take_rows(workspace.X, rows))
+    points, firsts = np.unique(to_host(sample.reduced(rng)[0]), axis=0, return_index=True)
+    only_copies = len(points) <= min(ks[-1], sample.n_rows // 2)
+    if not only_copies and len(points) < sample.n_rows:
+        # Every resample would hold a copy of every row, and so make any cut look stable.
+        sample = Workspace(engine, take_rows(sample.X, engine.asarray(np.sort(firsts))))
+        if isinstance(candidates, str):
+            ks = check_candidates(candidates, len(points), len(points) // _ROWS_A_CLUSTER)
+    ks = np.unique(np.minimum(ks, len(points)))
     tables = _resampled_labels(sample, ks, kinds_of(members), n_resamples, row_fraction, rng)
-    weighed = (_weigh(engine, ks, of_kind, rng) for of_kind in tables)
-    evidence = max(weighed, key=lambda one: (round(one.score.max(), 2), one.best))
-    if null_test:
-        p_value = structure_p_value(sample, ks, rng)
+    evidence = _most_telling([_weigh(engine, ks, of_kind, rng) for of_kind in tables])
+    if null_test and not only_copies:
+        p_value = structure_p_value(engine, points, ks, rng)
         evidence = evidence._replace(
             p_value=p_value, has_structure=None if p_value is None else p_value < SIGNIFICANT
         )
     if evidence.has_structure is not False:
-        warn_at_edge(evidence)
+        warn_at_edge(evidence, is_limit=evidence.best == len(points))
     return evidence
 
 
@@ -133,10 +143,28 @@ def _weigh(backend: Backend, ks: np.ndarray, tables: Array, rng: np.random.Gener
         score, weakest = cut_quality(graph, _median_labels(graph))
         figures.append((score, *ambiguity(graph, rng), weakest))
     score, pac, area, weakest = np.array(figures).T
-    # Pairs hardly notice small clusters, and coarse cuts are stable too easily.
-    eligible = (score >= score.max() - _NEARLY) & (weakest >= _SOLID)
-    eligible[score.argmax()] = True
+    top = score.argmax()
+    # Just past the right number, one cluster is halved at a thin spot and the rest still agree.
+    on_shoulder = (np.diff(score, prepend=0) <= 0) & (weakest < weakest[top] - _AS_SOLID)
+    eligible = _rivals(score, weakest) & ~on_shoulder
     return Evidence(ks, score, pac, area, weakest, int(ks[eligible][-1]))
+
+
+def _most_telling(weighed: list[Evidence]) -> Evidence:
+    """Choose among the kinds of members as among the candidates: the finest of the rivals."""
+    score = np.array([one.score.max() for one in weighed])
+    weakest = np.array([one.weakest[one.candidates == one.best][0] for one in weighed])
+    return max(compress(weighed, _rivals(score, weakest)), key=lambda one: one.best)
+
+
+def _rivals(score: np.ndarray, weakest: np.ndarray) -> np.ndarray:
+    """Mark the highest score, and those near it whose every cluster is solid.
+
+    Pairs hardly notice small clusters, and coarse cuts are stable too easily.
+    """
+    rivals = (score >= score.max() - _NEARLY) & (weakest >= _SOLID)
+    rivals[score.argmax()] = True
+    return rivals
 
 
 def _median_labels(graph: Hypergraph) -> Array:

@@ -11,8 +11,9 @@ from coassoc.backends.base import Array, Backend
 from coassoc.consensus.combination import combine
 from coassoc.consensus.methods import find_method
 from coassoc.consensus.result import Consensus
+from coassoc.ensemble import Ensemble
 from coassoc.estimators.base import ClusterCount, MemberClusterer
-from coassoc.members.assembly import MemberChoice, kinds_of
+from coassoc.members.assembly import MemberChoice, StackedLabeller, kinds_of
 from coassoc.members.neighbourhood import neighbourhood_of
 from coassoc.members.refinement import judge, smoothed
 from coassoc.members.workspace import Workspace
@@ -144,14 +145,29 @@ class ConsensusClustering(MemberClusterer):
         options |= {"keep": self.keep, "measure": self.measure, **(self.method_options or {})}
         result = combine(ensemble, n_clusters, self.method, random_state=rng, **options)
 
-        of_vertices = result.row_labels[ensemble.row_of_point[neighbourhood.row_of_vertex]]
+        labels, vertex = result.row_labels[ensemble.row_of_point], neighbourhood.vertex_of_row
+        before = after = labels[neighbourhood.row_of_vertex]
+        follows = labels == before[vertex]
+        # Members that see all rows may part a row from its vertex, if the vertices are a sample.
+        self._unrefined = result if not follows.all() and _can_label(ensemble) else None
         if self.refine:
-            before, of_vertices = of_vertices, smoothed(neighbourhood, of_vertices, verdict.views)
-            labels, vertex = result.row_labels[ensemble.row_of_point], neighbourhood.vertex_of_row
-            result = result.amended(xp.where(labels == before[vertex], of_vertices[vertex], labels))
-        self._finder, self._vertex_labels = neighbourhood.finder, to_host(of_vertices)
+            after = smoothed(neighbourhood, before, verdict.views)
+            result = result.amended(xp.where(follows, after[vertex], labels))
+        self._finder = neighbourhood.finder
+        self._vertex_labels = np.stack([to_host(before), to_host(after)])
         return result
 
     def _label(self, backend: Backend, X: Any) -> Array:
-        """The nearest training row decides, so this works whatever the members are."""
-        return backend.asarray(self._vertex_labels)[self._finder(backend, X)]
+        """The nearest vertex decides, so this works whatever the members are."""
+        vertex = self._finder(backend, X)
+        before, after = backend.xp.take(backend.asarray(self._vertex_labels), vertex, axis=1)
+        if self._unrefined is None:
+            return after
+        assert self.ensemble_.labeller is not None
+        labels = self._unrefined.assign(backend, self.ensemble_.labeller(backend, X))
+        return backend.xp.where(labels == before, after, labels)
+
+
+def _can_label(ensemble: Ensemble) -> bool:
+    assert isinstance(ensemble.labeller, StackedLabeller)
+    return None not in ensemble.labeller.parts.values()
