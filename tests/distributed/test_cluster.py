@@ -31,6 +31,8 @@ class Deliveries(SchedulerPlugin):
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     with (
+        # A paused worker would wait for ever. One that outgrows its limit is still restarted.
+        dask.config.set({"distributed.worker.memory.pause": False}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,

@@ -62,6 +62,23 @@ def test_a_block_of_nan_abstains(backend, shard, computed):
 
 
 @pytest.mark.usefixtures("sample_rows")
+def test_masked_labels_abstain():
+    table = np.ma.masked_less(noisy_table(200, 4, abstain=0.2), 0)
+    table.data[table.mask] = 1
+    result = combine(da.from_array(table, chunks=70, asarray=False), 3)
+    np.testing.assert_allclose(result.confidence.compute(), combine(table, 3).confidence)
+
+
+@pytest.mark.usefixtures("sample_rows")
+def test_a_row_whose_clusters_the_sample_missed_is_left_unlabelled():
+    table = noisy_table(5000, 12)
+    table[-1] = 50
+    with pytest.warns(ConsensusWarning, match="1 points lie in no base cluster of the sample"):
+        labels = combine(da.from_array(table, chunks=900), 3, random_state=0).labels.compute()
+    assert np.flatnonzero(labels < 0).tolist() == [4999]
+
+
+@pytest.mark.usefixtures("sample_rows")
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [

@@ -38,8 +38,8 @@ class ShardedConsensus(Consensus):
         self.evidence, k = core.evidence, core.n_clusters
         describe = partial(_describe, core, members, label)
         inside, unplaced = shards.total(partial(_count, describe, k)).compute()
-        if unplaced:
-            message = f"{unplaced:,} points lie in no known base cluster, and get label -1."
+        if unplaced and core.ensemble.n_points < shards.shape[0]:
+            message = f"{unplaced:,} points lie in no base cluster of the sample, and get label -1."
             warnings.warn(message, ConsensusWarning, stacklevel=3)
         inside = inside.astype(np.float64)
         graph = core.ensemble.graph

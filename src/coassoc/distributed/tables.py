@@ -63,14 +63,16 @@ def coded(tables: Shards) -> tuple[Shards, np.ndarray]:
 
 
 def _with_plain_abstentions(backend: Backend, rows: Array) -> Array:
+    if np.ma.isMaskedArray(rows):
+        rows = np.ma.filled(rows.astype(np.float64), -1)
     rows = backend.asarray(rows)
-    if bool((rows >= _LARGEST_LABEL).any()):
+    if rows.dtype.kind == "f":
+        rows = backend.xp.where(rows >= 0, rows, -1)
+        if float(rows.max()) >= 0:
+            read_table(backend, rows)  # refuses fractions
+    if int(rows.max()) >= _LARGEST_LABEL:
         raise ValueError("Labels in a Dask array must be below 2⁴⁰. Renumber them first.")
-    if rows.dtype.kind != "f":
-        return backend.xp.maximum(rows.astype(np.int64), -1)
-    if bool((rows >= 0).any()):
-        read_table(backend, rows)  # refuses fractions
-    return backend.xp.where(rows >= 0, rows, -1).astype(np.int64)
+    return backend.xp.maximum(rows.astype(np.int64), -1)
 
 
 def _count_labels(backend: Backend, rows: Array) -> list[tuple[np.ndarray, ...]]:
