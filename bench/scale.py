@@ -29,6 +29,7 @@ from coassoc.consensus.methods import METHODS
 
 ESTIMATORS = (coassoc.ConsensusClustering, coassoc.PCPA, coassoc.CESBNMI, coassoc.MREC)
 _MAX_CELLS = 10**8
+_CUBIC = ("wct", "srs", "ecpcs")  # in the base clusters: minutes beyond 5,000 of them
 
 
 def data_sets(n):
@@ -65,6 +66,8 @@ def on_data(X, k, backend):
 def on_table(table, k, backend):
     run = partial(coassoc.combine, table, backend=backend, random_state=0)
     for method in METHODS:
+        if method in _CUBIC and table.shape[1] * k > 5000:
+            continue
         yield f"combine {method}", lambda method=method: run(k, method).labels, "cchbgf"
     yield "combine, choosing k", lambda: run("auto", "hbgf").labels, None
     result = cache(partial(run, k, "lwea"))

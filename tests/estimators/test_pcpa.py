@@ -33,8 +33,8 @@ def test_members_follow_the_paper():
 )
 def test_settings_reach_the_consensus(options):
     model = PCPA(3, n_partitions=6, random_state=0, **options).fit(blobs(spread=3)[0])
-    assert_array_equal(model.consensus_.tree, combine(model.ensemble_, 3, **options).tree)
-    assert not np.array_equal(model.consensus_.tree, combine(model.ensemble_, 3).tree)
+    assert_array_equal(model.consensus_.tree, combine(model.ensemble_, 3, "pcpa", **options).tree)
+    assert not np.array_equal(model.consensus_.tree, combine(model.ensemble_, 3, "pcpa").tree)
 
 
 def test_the_consensus_beats_its_members_on_digits():

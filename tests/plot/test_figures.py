@@ -163,7 +163,7 @@ def test_bad_input(ax):
         plot.heatmap(TABLE, ax=ax)
     with pytest.raises(ValueError, match="X has 5 rows"):
         plot.embedding(result, np.ones((5, 2)), ax=ax)
-    treeless = combine(TABLE, 3, consensus="kmeans", backend="cpu", random_state=0)
+    treeless = combine(TABLE, 3, "kmeans", backend="cpu", random_state=0)
     with pytest.raises(ValueError, match="has no tree"):
         plot.dendrogram(treeless, ax=ax)
     assert (np.diff(treeless.labels[point_order(treeless)]) >= 0).all()

@@ -158,6 +158,9 @@ class Backend(Protocol):
     def synchronize(self) -> None:
         """Wait for queued work."""
 
+    def matmul(self, a: Array, b: Array) -> Array:
+        """Return the product of two matrices, with the same bits whatever the thread count."""
+
     def centre_finder(self, points: Points, offsets: np.ndarray) -> CentreFinder:
         """Return `find(centres, members)`, which labels each point by its nearest centre.
 

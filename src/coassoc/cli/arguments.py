@@ -32,7 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
         parsers[run.__name__] = commands.add_parser(run.__name__, help=summary, description=summary)
         parsers[run.__name__].set_defaults(run=run)
     _add_job_options(parsers["cluster"], "DATA", list(ESTIMATORS), DEFAULT_ESTIMATOR)
-    _add_job_options(parsers["combine"], "LABELS", list(METHODS), "pcpa")
+    _add_job_options(parsers["combine"], "LABELS", list(METHODS), "lwea")
     parsers["cluster"].add_argument(
         "--standardize",
         "--standardise",

@@ -74,7 +74,7 @@ def simrank(graph: Hypergraph, decay: float, n_iter: int) -> Array:
     for _ in range(steps // 2):
         itself = decay * backend.pair_sums(graph.codes, clusters) / graph.votes**2
         summed = weighted_gram(graph, graph.counts * (1 - itself))
-        summed += decay * (links @ clusters.astype(np.float32) @ links)
+        summed += decay * backend.matmul(backend.matmul(links, clusters.astype(np.float32)), links)
         clusters = backend.asarray(from_points(summed))
     return clusters
 
@@ -85,7 +85,7 @@ def trajectory_cosines(graph: Hypergraph, n_steps: int) -> Array:
     The sum S(t) of PⁱPⁱᵀ up to t doubles as S(t) + PᵗS(t)Pᵗᵀ, so the cost is O(K³ log t).
     """
     require_matrices(graph, 6)
-    xp = graph.backend.xp
+    xp, times = graph.backend.xp, graph.backend.matmul
 
     def tidy(matrix: Array) -> Array:
         matrix *= matrix > _NEGLIGIBLE
@@ -93,14 +93,14 @@ def trajectory_cosines(graph: Hypergraph, n_steps: int) -> Array:
 
     walk = _without_loops(xp, jaccard(graph.crossing.table))
     walk = (walk / xp.maximum(walk.sum(axis=1, keepdims=True), _NEGLIGIBLE)).astype(np.float32)
-    power, products, digits = walk, walk @ walk.T, f"{n_steps:b}"[1:]
+    power, products, digits = walk, times(walk, walk.T), f"{n_steps:b}"[1:]
     for place, digit in enumerate(digits):
-        products = tidy(products + power @ products @ power.T)
+        products = tidy(products + times(times(power, products), power.T))
         if "1" in digits[place:] or place < len(digits) - 1:
-            power = tidy(power @ power)
+            power = tidy(times(power, power))
         if digit == "1":
-            power = tidy(power @ walk)
-            products += power @ power.T
+            power = tidy(times(power, walk))
+            products += times(power, power.T)
     norms = xp.sqrt(xp.maximum(products.diagonal().astype(np.float64), _NEGLIGIBLE))
     return _with_unit_diagonal(xp, (products + products.T) / (2 * norms[:, None]) / norms)
 

@@ -36,7 +36,7 @@ from coassoc.validation import (
 def combine(
     labels: Any,
     n_clusters: int | str | Iterable[int] = "auto",
-    method: str = "pcpa",
+    method: str = "lwea",
     *,
     keep: float | None = None,
     measure: StabilityMeasure = "bnmi",

@@ -83,6 +83,8 @@ class VertexFinder:
         for rows in row_blocks(points.shape[0], max(4, self.vertices.shape[1] // 8)):
             block = points.take(rows) if isinstance(points, SparseRows) else points[rows]
             queries = _side_by_side(backend, self.views.apply(backend, block), self.factors)
+            # From much farther, float32 distances to all vertices tie; only direction matters.
+            queries /= backend.xp.maximum(abs(queries).max(axis=1, keepdims=True) / 64, 1)
             found.append(self._indexes[backend.name].search(backend, queries, 1)[1][:, 0])
         return backend.xp.concatenate(found)
 
@@ -122,7 +124,7 @@ class Neighbourhood:
 
     def cells(self, view: int, n_clusters: int, rng: np.random.Generator) -> Cells:
         """Return cells fine enough for `n_clusters`."""
-        limit = max(800, min(8 * n_clusters, 4096), 2 * n_clusters)
+        limit = max(800, min(4 * n_clusters, 4096), 2 * n_clusters)
         if (view, limit) not in self._cells:
             self._cells[view, limit] = Cells.build(self.backend, self.graphs[view], limit, rng)
         return self._cells[view, limit]

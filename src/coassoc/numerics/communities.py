@@ -24,44 +24,65 @@ def communities(
 
     A higher `resolution` gives more and smaller groups. It is raised until there are `at_least`.
     """
+    fine, total = _parts(graph), graph.data.sum()
     while True:
-        labels, coarse = _louvain(graph, resolution, rng)
-        if coarse.shape[0] >= min(at_least, graph.shape[0]):
-            return labels, coarse
-        resolution *= 1.5
-
-
-def _louvain(
-    graph: scipy.sparse.csr_array, resolution: float, rng: np.random.Generator
-) -> tuple[np.ndarray, scipy.sparse.csr_array]:
-    labels, penalty = np.arange(graph.shape[0]), resolution / graph.data.sum()
-    while True:
-        n = graph.shape[0]
-        parts = (graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data)
-        groups, n_groups = _move_vertices(*parts, penalty, rng.permutation(n))
-        if n_groups == n:
-            return labels, graph
-        labels, graph = groups[labels], contract(graph, groups)
+        labels, coarse = np.arange(graph.shape[0]), fine
+        while True:
+            n = len(coarse[0]) - 1
+            groups, n_groups = _move_vertices(*coarse, resolution / total, rng.permutation(n))
+            if n_groups == n:
+                break
+            labels, coarse = (
+                groups[labels],
+                _contract(*coarse, groups, np.argsort(groups, kind="stable")),
+            )
+        if n >= min(at_least, len(labels)):
+            return labels, scipy.sparse.csr_array(coarse[::-1], (n, n))
+        resolution *= np.clip((at_least / n) ** 2, 1.5, 8)
 
 
 def contract(graph: scipy.sparse.csr_array, groups: np.ndarray) -> scipy.sparse.csr_array:
     """Sum the edges within and between groups, which are numbered from 0."""
-    n, n_groups = len(groups), int(groups.max()) + 1
-    towards = scipy.sparse.csr_array(
-        (graph.data, groups[graph.indices], graph.indptr), (n, n_groups)
-    )
-    gather = scipy.sparse.csc_array((np.ones(n), groups, np.arange(n + 1)), (n_groups, n))
-    return gather.tocsr() @ towards
+    parts = _contract(*_parts(graph), groups.astype(np.int64), np.argsort(groups, kind="stable"))
+    return scipy.sparse.csr_array(parts[::-1], (len(parts[0]) - 1,) * 2)
+
+
+def _parts(graph: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False), graph.data
 
 
 def merge_groups(edges: np.ndarray, groups: np.ndarray, counts: Iterable[int]) -> list[np.ndarray]:
     """Merge groups of cells down to each of `counts`, by average linkage of edges over volumes."""
-    gather = scipy.sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
-    between = gather @ (gather @ edges).T
+    size = groups.max() + 1
+    pairs = groups[:, None] * size + groups
+    between = np.bincount(pairs.ravel(), edges.ravel()).reshape(size, size)
     volumes = between.sum(axis=1)
     merges = agglomerate_matrix(between / volumes / volumes[:, None] * volumes.sum(), volumes)
-    size = len(volumes)
     return [merges.take(slice(max(0, size - count))).pieces(size)[groups] for count in counts]
+
+
+@kernel
+def _contract(
+    bounds: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    order: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """SciPy's products would do, but setting them up costs more than a small graph does."""
+    n_groups, used = groups[order[-1]] + 1, 0
+    new_bounds, slots = np.zeros(n_groups + 1, np.int64), np.zeros(n_groups, np.int64)
+    new_targets, new_weights = np.empty(len(targets), np.int32), np.empty(len(targets))
+    for vertex in order:
+        group = groups[vertex]
+        for edge in range(bounds[vertex], bounds[vertex + 1]):
+            other = groups[targets[edge]]
+            if slots[other] <= new_bounds[group]:  # an earlier row's; slots count from 1
+                new_targets[used], new_weights[used], used = other, 0, used + 1
+                slots[other] = used
+            new_weights[slots[other] - 1] += weights[edge]
+        new_bounds[group + 1] = used
+    return new_bounds, new_targets[:used].copy(), new_weights[:used].copy()
 
 
 @kernel

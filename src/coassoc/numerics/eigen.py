@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from functools import cache
+from collections.abc import Callable
 from types import ModuleType
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from coassoc.backends import require_memory, to_host
 from coassoc.backends.base import Array, Backend
+from coassoc.backends.cpu.blas import one_blas_thread
 
 _RESIDUAL = 1e-5
 _TIE = 1e-9
 _SPARE = 6  # vectors beyond those wanted, which widen the gap that sets the rate of convergence
 _FEWEST_STEPS = 6
-_WORTH_THREADS = 600  # rows of a matrix
-_THREAD_SETTING = threading.RLock()  # it belongs to the process
-_thread_pools = cache(ThreadpoolController)
+_WORTH_THREADS = 2048  # rows of a matrix
 
 
 def leading_eigenpairs(
@@ -40,20 +35,13 @@ def leading_eigenpairs(
     count = min(count, size)
     start = backend.asarray(rng.standard_normal((size, count + _SPARE)))
     steps = size // (2 * start.shape[1])
-    with _one_blas_thread() if size < _WORTH_THREADS else nullcontext():
+    with one_blas_thread(size < _WORTH_THREADS):
         if steps >= _FEWEST_STEPS:
             _require_vectors(backend, size, 24 * start.shape[1])
             if found := _block_lanczos(backend.xp, multiply, start, count, steps):
                 return found
         _require_vectors(backend, size, 5 * size)
         return _from_whole_matrix(backend.xp, build(), start, count)
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """On a busy machine, the threads of a small factorisation spend nearly all its time waiting."""
-    with _THREAD_SETTING, _thread_pools().limit(limits=1, user_api="blas"):
-        yield
 
 
 def _require_vectors(backend: Backend, size: int, count: int) -> None:
@@ -66,11 +54,11 @@ def _block_lanczos(
 ) -> tuple[np.ndarray, Array] | None:
     """Grow a basis by the residuals of its best vectors, and restart from the best when full."""
     width = start.shape[1]
-    with _one_blas_thread():
+    with one_blas_thread():
         basis = xp.linalg.qr(start)[0]
     images = multiply(basis)
     for _ in range(steps):
-        with _one_blas_thread():
+        with one_blas_thread():
             values, turns = xp.linalg.eigh(basis.T @ images)
             values, turns = values[::-1], xp.ascontiguousarray(turns[:, ::-1])
             vectors = basis @ turns[:, :width]

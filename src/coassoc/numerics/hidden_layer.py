@@ -65,4 +65,4 @@ class HiddenLayer(NamedTuple):
 def _products(backend: Backend, points: Points, rows: Array | slice, weights: Array) -> Array:
     if isinstance(points, SparseRows):
         return backend.sparse_product(points.take(rows), weights)
-    return points[rows].astype(weights.dtype, copy=False) @ weights
+    return backend.matmul(points[rows].astype(weights.dtype, copy=False), weights)

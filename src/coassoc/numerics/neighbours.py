@@ -8,7 +8,7 @@ import numpy as np
 
 from coassoc.backends import to_host
 from coassoc.backends.base import QUERY_TILE, Array, Backend, SearchPlan
-from coassoc.numerics.kmeans import KMeansSettings, kmeans, nearest_centres
+from coassoc.numerics.kmeans import KMeansSettings, kmeans
 
 EXACT_UP_TO = 16_384
 """The most points that a `NeighbourIndex` searches in full."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from coassoc.backends import require_memory, row_blocks, to_host
+from coassoc.backends import export, is_on_device, require_memory, row_blocks, to_host
 from coassoc.backends.base import Array, Backend, Points, SparseRows
 from coassoc.validation import ConsensusWarning
 
@@ -22,13 +22,17 @@ class Frame(NamedTuple):
 
     The shift is made in float64, so data far from the origin keeps its digits. It is the median
     because outliers do not move that, and because it leaves mostly-zero columns sparse.
+    Sparse data whose columns are mostly empty, as hashed text is, keeps only the used `columns`.
     """
 
     origin: np.ndarray
     scale: float
+    columns: np.ndarray | None = None
 
     def apply(self, backend: Backend, X: Any) -> Points:
         """Return checked data as `Points`."""
+        if self.columns is not None:
+            X = X[:, export(self.columns, is_on_device(X))]
         if scipy.sparse.issparse(X):
             shifted = _shifted_sparse(X, self.origin)
             shifted.data = np.clip(shifted.data * self.scale, -_FARTHEST, _FARTHEST)
@@ -51,6 +55,9 @@ class Frame(NamedTuple):
 def framed(backend: Backend, X: Any) -> tuple[Points, Frame]:
     """Return checked data as `Points`, with the frame that puts new rows in the same place."""
     n, d = X.shape
+    if scipy.sparse.issparse(X) and 0 < len(used := np.flatnonzero(np.bincount(X.indices))) < d / 2:
+        points, frame = framed(backend, X[:, used])
+        return points, frame._replace(columns=used)
     sample = np.linspace(0, n - 1, min(n, _SAMPLE)).astype(np.int64)
     if scipy.sparse.issparse(X):
         full = np.flatnonzero(np.bincount(X.indices, minlength=d) > n / 2)
@@ -131,4 +138,4 @@ def project(backend: Backend, points: Points, rows: slice, matrix: Array) -> Arr
     """Return `points[rows] @ matrix` in float32."""
     if isinstance(points, SparseRows):
         return backend.sparse_product(points.take(rows), matrix).astype(np.float32)
-    return points[rows] @ matrix
+    return backend.matmul(points[rows], matrix)

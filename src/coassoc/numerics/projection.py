@@ -8,11 +8,12 @@ import numpy as np
 
 from coassoc.backends import row_blocks, to_host
 from coassoc.backends.base import Array, Backend, Points, SparseRows
+from coassoc.backends.cpu.blas import one_blas_thread
 from coassoc.numerics.points import project
 
 _SAMPLE = 16_384  # dense rows that the components are learnt from
 _SPARE = 14
-_ROUNDS = 4
+_ROUNDS = 3
 
 
 class Projection(NamedTuple):
@@ -72,15 +73,20 @@ def principal_components(
         sample *= factors.T.astype(np.float32)
 
         def covariance(basis: Array) -> Array:
-            return (sample.T @ (sample @ basis.astype(np.float32))).astype(np.float64) / len(sample)
+            scores = backend.matmul(sample, basis.astype(np.float32))
+            return backend.matmul(sample.T, scores).astype(np.float64) / len(sample)
 
     if d <= n_components + _SPARE:
         basis = xp.eye(d)
     else:
         basis = backend.asarray(rng.standard_normal((d, min(n, n_components + _SPARE))))
         for _ in range(_ROUNDS):
-            basis = xp.linalg.qr(covariance(basis))[0]
-    variances, rotation = np.linalg.eigh(to_host(basis.T @ covariance(basis)))
+            basis = covariance(basis)
+            with one_blas_thread():
+                basis = xp.linalg.qr(basis)[0]
+    images = covariance(basis)
+    with one_blas_thread():
+        variances, rotation = np.linalg.eigh(to_host(basis.T @ images))
     leading = np.argsort(-variances)[: min(n_components, n)]
     matrix = to_host(factors * basis) @ rotation[:, leading]
     return Projection(matrix, to_host(mean) @ matrix, np.sqrt(variances[leading].clip(0)))

@@ -123,7 +123,7 @@ def farthest_rows(
 ) -> Array:
     """Return up to `count` rows that lie farthest from their centres, but none that lies on one."""
     xp = backend.xp
-    sketched, gaps = centres @ sketch, xp.empty(len(held), np.float32)
+    sketched, gaps = backend.matmul(centres, sketch), xp.empty(len(held), np.float32)
     for rows in row_blocks(len(held), sketch.shape[1]):
         own = sketched[xp.maximum(held[rows], 0)]
         gap = xp.square(project(backend, points, rows, sketch) - own).sum(axis=1)

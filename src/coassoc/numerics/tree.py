@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
-from scipy.sparse.csgraph import connected_components
 
-from coassoc.backends.cpu.runtime import kernel
+from coassoc.backends.cpu.runtime import helper, kernel
 
 
 class Merges(NamedTuple):
@@ -42,9 +40,7 @@ class Merges(NamedTuple):
 
     def pieces(self, n_rows: int) -> np.ndarray:
         """Number the groups that these merges leave, from 0."""
-        links = (np.ones(len(self.first)), (self.first, self.second))
-        graph = scipy.sparse.csr_matrix(links, shape=(n_rows, n_rows))
-        return connected_components(graph, directed=False)[1]
+        return _number_pieces(self.first.astype(np.int64), self.second.astype(np.int64), n_rows)
 
     def last_with(self, count: int, sizes: np.ndarray, least: float) -> int | None:
         """Return the most steps of a whole tree that leave `count` groups of `least` points."""
@@ -72,15 +68,34 @@ class Merges(NamedTuple):
         return _number_nodes(*ends, sizes.astype(np.float64))
 
 
+@helper
+def _root(parents: np.ndarray, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def _number_pieces(first: np.ndarray, second: np.ndarray, n: int) -> np.ndarray:
+    parents, labels, count = np.arange(n), np.empty(n, np.int64), 0
+    for step in range(len(first)):
+        a, b = _root(parents, first[step]), _root(parents, second[step])
+        parents[max(a, b)] = min(a, b)
+    for row in range(n):
+        root = _root(parents, row)
+        labels[row] = count if root == row else labels[root]
+        count += root == row
+    return labels
+
+
 @kernel
 def _number_nodes(first: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     n = len(first) + 1
     tree, parents = np.zeros((n - 1, 4)), np.arange(2 * n - 1)
     for step in range(n - 1):
         for side, node in enumerate((first[step], second[step])):
-            while parents[node] != node:
-                parents[node] = parents[parents[node]]
-                node = parents[node]
+            node = _root(parents, node)
             parents[node] = n + step
             tree[step, side] = node
             tree[step, 3] += sizes[node] if node < n else tree[node - n, 3]

@@ -11,6 +11,7 @@ import psutil
 from coassoc.backends import to_host
 from coassoc.backends.base import Backend
 from coassoc.backends.cpu import (
+    blas,
     counts,
     nearest,
     neighbours,
@@ -26,6 +27,7 @@ class CpuBackend:
     name = "cpu"
     xp: ModuleType = np
 
+    matmul = staticmethod(blas.matmul)
     centre_finder = staticmethod(nearest.BoundedCentreFinder)
     move_rows = staticmethod(tally.move_rows)
     trial_potentials = staticmethod(seeding.trial_potentials)

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from coassoc.backends.cpu import simd
+from coassoc.backends.cpu.blas import one_blas_thread
 from coassoc.backends.cpu.runtime import kernel, spread
 
 _CACHED = 2**16  # elements that stay in the cache from one pass to the next
@@ -29,7 +30,8 @@ def leading_eigenpairs(
     matrix: np.ndarray, metric: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     wanted = (len(matrix) - count, len(matrix) - 1)
-    values, vectors = scipy.linalg.eigh(matrix, metric, subset_by_index=wanted)
+    with one_blas_thread(len(matrix) <= 1024):
+        values, vectors = scipy.linalg.eigh(matrix, metric, subset_by_index=wanted)
     return values[::-1], vectors[:, ::-1]
 
 

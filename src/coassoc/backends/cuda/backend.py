@@ -17,6 +17,7 @@ class CudaBackend:
     name = "cuda"
     xp: ModuleType = cupy
 
+    matmul = staticmethod(cupy.matmul)
     centre_finder = staticmethod(kmeans.TensorCentreFinder)
     move_rows = staticmethod(kmeans.move_rows)
     trial_potentials = staticmethod(kmeans.trial_potentials)
