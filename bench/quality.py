@@ -44,7 +44,7 @@ def scores(group, name, arguments):
 
     def mean(make, data):
         return 100 * np.mean(
-            [score(y, make(y.max() + 1, seed).fit_predict(data)) for seed in SEEDS]
+            [score(y, make(int(y.max()) + 1, seed).fit_predict(data)) for seed in SEEDS]
         )
 
     row = [
