@@ -1,15 +1,18 @@
 """Every kernel file compiles for real GPUs without spilling registers, and for the emulator."""
 
 import re
+from pathlib import Path
 
 import pytest
 
-from coassoc.backends.cuda.sources import kernel_source, kernel_topics
+from coassoc.backends.cuda.sources import compile_options, kernel_source, kernel_topics
 
 nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
 pathfinder = pytest.importorskip("cuda.pathfinder")
+real_cupy = pytest.importorskip("emulator.signatures").real_cupy
 
 ARCHITECTURES = (75, 80, 90, 120)
+BUNDLED_HEADERS = Path(real_cupy.__file__).parent / "_core/include/cupy/_cccl/libcudacxx"
 
 SPILLING_KERNEL = """
 extern "C" __global__ void __launch_bounds__(1024) hoard(float* x) {
@@ -25,9 +28,9 @@ extern "C" __global__ void __launch_bounds__(1024) hoard(float* x) {
 
 def spilled_bytes(source: str, architecture: int) -> dict[str, int]:
     """Compile with NVRTC as CuPy does, and return what ptxas says each function spills."""
-    headers = {pathfinder.find_nvidia_header_directory(part) for part in ("cudart", "nvcc")}
-    options = [f"-arch=sm_{architecture}", "--std=c++17", "-ftz=true", "--ptxas-options=-v"]
-    options += [f"-I{folder}" for folder in headers if folder]
+    options = [*compile_options(), f"-arch=sm_{architecture}", "--ptxas-options=-v"]
+    options += ["-ftz=true", "--device-as-default-execution-space", f"-I{BUNDLED_HEADERS}"]
+    options += [f"-I{pathfinder.find_nvidia_header_directory('cudart')}"]
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
     log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
@@ -54,4 +57,17 @@ def test_planted_spill_is_reported():
 def test_builds_through_cupy(cuda, topic):
     import cupy
 
-    cupy.RawModule(code=kernel_source(topic), options=("--std=c++17",)).compile()
+    cupy.RawModule(code=kernel_source(topic), options=compile_options()).compile()
+
+
+@pytest.mark.parametrize("topic", kernel_topics())
+def test_source_can_be_written_in_any_locale(topic):
+    assert kernel_source(topic).isascii()
+
+
+@pytest.mark.parametrize("holder", ["cudart", "nvcc"])
+def test_crt_headers_are_found_in_either_wheel(monkeypatch, tmp_path, holder):
+    (tmp_path / holder / "crt").mkdir(parents=True)
+    (tmp_path / holder / "crt/mma.h").touch()
+    monkeypatch.setattr(pathfinder, "find_nvidia_header_directory", lambda part: tmp_path / part)
+    assert (f"-I{tmp_path / 'nvcc'}" in compile_options()) == (holder == "nvcc")

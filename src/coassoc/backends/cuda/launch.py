@@ -9,7 +9,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from coassoc.backends.cuda.sources import kernel_source
+from coassoc.backends.cuda.sources import compile_options, kernel_source
 
 WARP = 32
 BLOCK = 256
@@ -26,7 +26,7 @@ _PARAMETER = re.compile(r"(?:const )?(\w+)(\*?)(?: __restrict__)? (\w+)")
 
 @functools.cache
 def _module(topic: str) -> Any:
-    return cupy.RawModule(code=kernel_source(topic), options=("--std=c++17",))
+    return cupy.RawModule(code=kernel_source(topic), options=compile_options())
 
 
 @functools.cache
