@@ -34,7 +34,8 @@ struct TileRows {
 };
 
 // The error of a product is at most this times the mean of the two squared lengths, plus the floor.
-__device__ inline float tile_relative_error(int d) { return 0x1p-20f + d * 0x1p-24f; }
+// Tensor cores truncate each term instead of rounding it, so a feature can cost a whole last place.
+__device__ inline float tile_relative_error(int d) { return 0x1p-20f + d * 0x1p-23f; }
 
 __device__ inline float tile_error_floor(int d) { return d * 0x1p-54f; }
 
