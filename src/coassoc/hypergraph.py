@@ -86,7 +86,16 @@ class Hypergraph:
 
     def partition_sums(self, values: Array) -> Array:
         """Sum an array with one row a cluster within each partition."""
-        return _sums_between(self.backend, values, self.codes.offsets)
+        # One product and not a sum for each partition: KCC asks in every round. Counts stay exact.
+        sums = self.backend.sparse_product(self._partitions, values.reshape(len(values), -1))
+        return sums.reshape(len(sums), *values.shape[1:]).astype(values.dtype, copy=False)
+
+    @cached_property
+    def _partitions(self) -> SparseRows:
+        """One row a partition, with a 1 for each of its clusters."""
+        xp, bounds = self.backend.xp, self.backend.asarray(self.codes.offsets, np.int64)
+        ones, clusters = xp.ones(self.n_clusters, np.float32), xp.arange(self.n_clusters)
+        return SparseRows(ones, clusters.astype(np.int32), bounds[:-1], bounds[1:], len(ones))
 
     def scaled_rows(
         self, row_scales: Array | None, cluster_scales: Array | None = None
@@ -127,11 +136,6 @@ def _on_cpu(table: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> Hyper
     return Hypergraph(get_backend("cpu"), Codes(table, offsets), counts)
 
 
-def _sums_between(backend: Backend, values: Array, offsets: np.ndarray) -> Array:
-    parts = [values[start:stop].sum(axis=0) for start, stop in pairwise(offsets.tolist())]
-    return backend.xp.stack(parts)
-
-
 def cross(backend: Backend, left: Codes, right: Codes, weights: Array) -> Crossing:
     """Count the points in each pair of a left and a right cluster."""
     shape = int(left.offsets[-1]), int(right.offsets[-1])
@@ -142,7 +146,8 @@ def cross(backend: Backend, left: Codes, right: Codes, weights: Array) -> Crossi
         "Use fewer partitions, or partitions with fewer clusters.",
     )
     table = backend.contingency(left, right, weights)
-    return Crossing(table, left.offsets, right.offsets, _sums_between(backend, table, left.offsets))
+    sizes = [table[start:stop].sum(axis=0) for start, stop in pairwise(left.offsets.tolist())]
+    return Crossing(table, left.offsets, right.offsets, backend.xp.stack(sizes))
 
 
 def distinct_rows(
@@ -171,5 +176,7 @@ def distinct_rows(
     offsets = np.append(0, np.cumsum(sizes))
     table = xp.take(labels, examples, axis=1)
     table += (table >= 0) * backend.asarray(offsets[:-1, None], np.int32)
-    totals = xp.bincount(inverse, weights=counts).astype(np.int64)
+    # CuPy's bincount would keep a copy of every bin for each block of threads: gigabytes here.
+    totals = xp.zeros(len(distinct), np.int64)
+    xp.add.at(totals, inverse, 1 if counts is None else counts)
     return Hypergraph(backend, Codes(table, offsets), totals), inverse

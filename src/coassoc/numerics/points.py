@@ -11,6 +11,7 @@ import scipy.sparse
 
 from coassoc.backends import export, is_on_device, require_memory, row_blocks, to_host
 from coassoc.backends.base import Array, Backend, Points, SparseRows
+from coassoc.numerics.ranges import column_extremes
 from coassoc.validation import ConsensusWarning
 
 _SAMPLE = 512
@@ -71,7 +72,7 @@ def framed(backend: Backend, X: Any) -> tuple[Points, Frame]:
         some = backend.asarray(X[:: -(-n // _SAMPLE)], np.float64)
         origin = to_host(backend.xp.sort(some, axis=0)[len(some) // 2])
         with np.errstate(over="ignore"):
-            extent = max(np.abs(to_host(edge) - origin).max() for edge in (X.min(0), X.max(0)))
+            extent = max(np.abs(edge - origin).max() for edge in column_extremes(X))
             gaps = abs(some - backend.asarray(origin)).max(axis=1)
     if not np.isfinite(extent):
         raise ValueError("The values of X lie further apart than float64 can hold. Rescale X.")

@@ -11,12 +11,21 @@ from sklearn.preprocessing import normalize
 from coassoc.backends import get_backend, is_on_device, row_blocks, to_host
 
 
+def column_extremes(X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the least and the greatest value of each column of checked data, on the host."""
+    if scipy.sparse.issparse(X):
+        return X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
+    # CuPy gives one block of threads to 32 columns, so lay many narrow rows side by side.
+    n, d = X.shape
+    fold = max(1, min(n // 4096, 8192 // d)) if X.flags.c_contiguous else 1
+    wide, rest = X[: n - n % fold].reshape(-1, fold * d), X[n - n % fold :]
+    edges = np.vstack([to_host(part).reshape(-1, d) for part in (wide.min(0), wide.max(0), rest)])
+    return edges.min(axis=0), edges.max(axis=0)
+
+
 def half_ranges(X: Any) -> np.ndarray:
     """Return half of each column's range, which cannot overflow, or 1 if it is constant."""
-    low, high = (
-        (edge.toarray() if scipy.sparse.issparse(edge) else to_host(edge)).astype(float).ravel()
-        for edge in (X.min(axis=0), X.max(axis=0))
-    )
+    low, high = (edge.astype(float) for edge in column_extremes(X))
     halves = high / 2 - low / 2
     return np.where(halves > 0, halves, 1)
 

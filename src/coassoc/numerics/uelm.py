@@ -53,7 +53,8 @@ def neighbour_moments(
     A block also needs Φ for its neighbours, so `order` should keep near points together.
     """
     xp, (n, width) = backend.xp, neighbours.shape
-    degrees = width + xp.bincount(neighbours.ravel(), minlength=n)
+    degrees = xp.full(n, width, np.int64)
+    xp.add.at(degrees, neighbours.ravel(), 1)  # CuPy's bincount needs gigabytes for so many bins
     scales = _inverse_roots(backend, degrees.astype(np.float64)[:, None])
     gram, one_way = xp.zeros((n_hidden, n_hidden)), xp.zeros((n_hidden, n_hidden))
     for block in _reported_blocks(n, n_hidden):

@@ -46,7 +46,8 @@ class CudaBackend:
 
     def asarray(self, array: Any, dtype: Any = None) -> Array:
         if not is_on_device(array):
-            array = np.asarray(array)
+            # In the order it has, because the device transposes far faster than the host.
+            array = cupy.asarray(np.asarray(array), dtype)
         elif not hasattr(array, "__cuda_array_interface__"):
             array = cupy.from_dlpack(array)
         return cupy.asarray(array, dtype, order="C")
