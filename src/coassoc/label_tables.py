@@ -11,7 +11,7 @@ import scipy.sparse
 
 from coassoc.backends import is_on_device, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.validation import ConsensusWarning
+from coassoc.validation import ConsensusWarning, check_in_memory
 
 _LAYOUT = "A label table has one row for each point and one column for each partition."
 
@@ -21,6 +21,7 @@ def read_table(backend: Backend, table: Any) -> tuple[Array, list[np.ndarray]]:
 
     Labels count from 0 in ascending order of the originals; abstentions are -1.
     """
+    check_in_memory(table, "The label table")
     columns = _columns(backend, table)
     labels = backend.xp.empty((len(columns), len(columns[0])), np.int32)
     names = []

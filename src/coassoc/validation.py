@@ -16,6 +16,8 @@ from coassoc.backends.base import Array, Backend
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
+_MOST_ROWS = 2**31 - 1  # row numbers are int32
+
 
 class ConsensusWarning(UserWarning):
     """The result is usable, but probably not what was asked for."""
@@ -30,11 +32,32 @@ def lies_on_device(X: Any) -> bool:
     return is_on_device(X) or _is_device_sparse(X)
 
 
+def is_dask(X: Any) -> bool:
+    return type(X).__module__.startswith("dask")
+
+
+def check_in_memory(table: Any, name: str) -> None:
+    """Refuse a table that one process cannot take whole, before any of it is read."""
+    if is_dask(table):
+        raise TypeError(
+            f"{name} is a Dask {type(table).__name__}, which this call would load whole. Only "
+            "combine and the estimators' fit, predict and transform take Dask arrays. "
+            "If it fits in memory, pass its compute()."
+        )
+    shape: tuple[int, ...] = getattr(table, "shape", ())
+    if len(shape) and shape[0] > _MOST_ROWS:
+        raise ValueError(
+            f"{name} has {shape[0]:,} rows, and one array may have at most {_MOST_ROWS:,}. "
+            "Pass a Dask array to combine or to an estimator."
+        )
+
+
 def check_data(X: Any, estimator: BaseEstimator | None = None, reset: bool = True) -> Any:
     """Return X as a finite 2-D NumPy array, CuPy array or SciPy CSR matrix, in its own dtype.
 
     An estimator records the features if `reset` is set, and otherwise has them checked.
     """
+    check_in_memory(X, "X")
     if not is_on_device(X):
         if np.ma.is_masked(X):
             raise ValueError("X has masked values. Impute or drop them first.")

@@ -1,16 +1,10 @@
 import csv
-import importlib
-import sys
 from typing import NamedTuple
 
 import pytest
+import without_cupy  # noqa: F401
 
 from coassoc.cli import main
-
-# anndata imports parts of CuPy that the emulator lacks, so it must find no CuPy at all.
-with pytest.MonkeyPatch.context() as patch:
-    patch.setitem(sys.modules, "cupy", None)
-    importlib.import_module("anndata")
 
 
 class Outcome(NamedTuple):

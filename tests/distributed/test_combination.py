@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from reference.samples import noisy_table
 
-from coassoc import ConsensusWarning, Ensemble, combine
+from coassoc import ConsensusWarning, Ensemble, combine, plot
 from coassoc.consensus.result import Consensus
 from coassoc.distributed import shards
 
@@ -93,3 +93,10 @@ def test_a_row_whose_clusters_the_sample_missed_is_left_unlabelled():
 def test_bad_tables_are_refused(table, options, message):
     with pytest.raises(ValueError, match=message):
         combine(da.from_array(np.array(table), chunks=1), 2, **options)
+
+
+@pytest.mark.usefixtures("sample_rows")
+def test_the_heatmap_does_not_mistake_distinct_rows_for_points():
+    result = combine(da.from_array(np.eye(4, dtype=int)[::-1], chunks=2), 2)
+    with pytest.raises(ValueError, match="Dask array does not keep them"):
+        plot.heatmap(result)

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.sparse
+from matplotlib.figure import Figure
 from reference import uelm as reference
 from reference.samples import blobs, canonical
 from sklearn.cluster import AgglomerativeClustering, KMeans
 
-from coassoc import CESBNMI, MREC, PCPA, UELM, ConsensusClustering
+from coassoc import CESBNMI, MREC, PCPA, UELM, ConsensusClustering, plot
 from coassoc.backends import get_backend, to_host
 from coassoc.consensus.result import Consensus
 from coassoc.distributed.shards import Shards
@@ -131,6 +132,16 @@ def test_bad_input_is_refused_by_name():
     X[-1, 0] = np.nan
     with pytest.raises(ValueError, match="contains NaN"):
         PCPA(3).fit(da.from_array(X, chunks=200))
+
+
+@pytest.mark.usefixtures("sample_rows")
+def test_plots_work_or_say_why_not():
+    model, ax = PCPA(3, **FEW).fit(da.from_array(blobs(450)[0], chunks=200)), Figure().subplots()
+    assert len(plot.stability(model, ax=ax).patches) == 3
+    with pytest.raises(ValueError, match="Dask array does not keep them"):
+        plot.heatmap(model, ax=ax)
+    with pytest.raises(ValueError, match="Plot it before pickling"):
+        plot.stability(pickle.loads(pickle.dumps(model)), ax=ax)
 
 
 def test_dask_is_not_imported_without_a_dask_array():

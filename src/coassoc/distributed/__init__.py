@@ -1,1 +1,4 @@
-"""Row-chunked Dask arrays. Dask itself is imported only once such an array is passed."""
+"""Data in shards of rows: Dask arrays, and host arrays that are streamed.
+
+Dask itself is imported only once a Dask array is passed.
+"""

@@ -26,7 +26,7 @@ class SummedBatch(Batch):
         backend, tally = self.backend, self.tally
         self.history = [*self.history[-1:], to_host(self.centres).copy()]
         step = partial(_tally_piece, self.history, self.offsets, members, self.n_rows)
-        sums, masses, arrivals = self.shards.total(step).compute()
+        sums, masses, arrivals = self.shards.total(step)
         live = np.isin(self.owners, members)
         growth = live * (masses - to_host(tally.masses)) // int(tally.unit)
         rows = backend.asarray(np.flatnonzero(live))

@@ -1,4 +1,4 @@
-"""A consensus whose per-point results are lazy Dask arrays."""
+"""A consensus extended to every row of some shards."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ from coassoc.backends.base import Array, Backend
 from coassoc.consensus.result import Consensus, mean_confidence
 from coassoc.consensus.support import Profile, item_consensus
 from coassoc.distributed.shards import Shards, Step
+from coassoc.distributed.streaming import HostShards
 from coassoc.hypergraph import Hypergraph
-from coassoc.validation import ConsensusWarning
+from coassoc.validation import ConsensusWarning, is_dask, with_index
 
-_LAZY = ("labels", "confidence", "runner_up", "cluster_stability")
+_OF_ALL_ROWS = ("labels", "confidence", "runner_up", "cluster_stability")
 _Described: TypeAlias = Callable[[Backend, Any], tuple[Hypergraph, Array]]
 
 
@@ -25,19 +26,23 @@ class ShardedConsensus(Consensus):
     """Extends a consensus of some rows to all. Confidence is measured against every row.
 
     `members` gives a piece's (partitions, rows) labels. `label` gives its clusters; by default
-    they follow from the members' labels.
+    they follow from the members' labels. Results are lazy for a Dask array. For a streamed one
+    they are NumPy arrays, or Series with `index`.
     """
 
     def __init__(
-        self, core: Consensus, shards: Shards, members: Step, label: Step | None = None
+        self,
+        core: Consensus,
+        shards: Shards,
+        members: Step,
+        label: Step | None = None,
+        index: Any = None,
     ) -> None:
-        import dask.array
-
         super().__init__(core.ensemble, core.method, core.row_labels)
         self.selected, self.compressed = core.selected, core.compressed
         self.evidence, k = core.evidence, core.n_clusters
         describe = partial(_describe, core, members, label)
-        inside, unplaced = shards.total(partial(_count, describe, k)).compute()
+        inside, unplaced = shards.total(partial(_count, describe, k))
         if unplaced and core.ensemble.n_points < shards.shape[0]:
             message = f"{unplaced:,} points lie in no base cluster of the sample, and get label -1."
             warnings.warn(message, ConsensusWarning, stacklevel=3)
@@ -45,16 +50,35 @@ class ShardedConsensus(Consensus):
         graph = core.ensemble.graph
         labelled = graph.partition_sums(graph.backend.asarray(inside))[graph.owners]
         judge = partial(_judge, describe, Profile(inside, to_host(labelled)))
-        self.labels = shards.lazy(label or partial(_assign, core, members), np.int64)
-        self.confidence = shards.lazy(lambda *piece: judge(*piece)[1], np.float64)
-        self.runner_up = shards.lazy(lambda *piece: judge(*piece)[2], np.int64)
-        sums = shards.total(partial(_confidence_sums, judge, k))
+        if isinstance(shards, HostShards):
+            self._judge_now(shards, judge, index)
+        else:
+            self._judge_lazily(shards, judge, label or partial(_assign, core, members))
+
+    def _judge_now(self, shards: HostShards, judge: Step, index: Any) -> None:
+        labels, confidence, runner_up = shards.map_several(judge)
+        self.labels = with_index(labels, index, "cluster")
+        self.confidence = with_index(confidence, index, "confidence")
+        self.runner_up = with_index(runner_up, index, "runner_up")
+        sums = _confidence_sums(self.n_clusters, labels, confidence)
+        self.cluster_stability = mean_confidence(*sums)
+
+    def _judge_lazily(self, shards: Shards, judge: Step, label: Step) -> None:
+        import dask.array
+
+        k = self.n_clusters
+        self.labels = shards.map(label, np.int64)
+        self.confidence = shards.map(lambda *piece: judge(*piece)[1], np.float64)
+        self.runner_up = shards.map(lambda *piece: judge(*piece)[2], np.int64)
+        sums = shards.delayed_total(lambda *piece: _confidence_sums(k, *judge(*piece)[:2]))
         stability = dask.delayed(mean_confidence)(sums[0], sums[1])
         self.cluster_stability = dask.array.from_delayed(stability, (k,), np.float64)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The lazy arrays would take the data along."""
-        return super().__getstate__() | dict.fromkeys(_LAZY)
+        """These results cannot be derived again, but lazy ones would take the data along."""
+        results = {name: getattr(self, name) for name in _OF_ALL_ROWS}
+        kept = {name: None if is_dask(value) else value for name, value in results.items()}
+        return super().__getstate__() | kept
 
 
 def _assign(core: Consensus, members: Step, backend: Backend, rows: Any) -> Array:
@@ -82,6 +106,6 @@ def _judge(
     return labels, *item_consensus(graph, profile.on(backend), labels)
 
 
-def _confidence_sums(judge: Step, k: int, backend: Backend, rows: Any) -> tuple[np.ndarray, ...]:
-    labels, confidence, _ = map(to_host, judge(backend, rows))
+def _confidence_sums(k: int, labels: Array, confidence: Array) -> tuple[np.ndarray, ...]:
+    labels, confidence = to_host(labels), to_host(confidence)
     return tuple(np.bincount(labels + 1, weights, k + 1)[1:] for weights in (confidence, None))

@@ -6,13 +6,14 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from coassoc.backends import export, get_backend, is_on_device, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.validation import check_count, check_data
+from coassoc.validation import is_dask as is_dask
 
 Step: TypeAlias = Callable[[Backend, Any], Any]
 """A pure function of some rows, so that Dask can redo a lost worker's tasks."""
@@ -22,14 +23,8 @@ _FAN_IN = 8
 _SAMPLE_ROWS, _SAMPLE_VALUES = 2**17, 2**26
 
 
-def is_dask(X: Any) -> bool:
-    return type(X).__module__.startswith("dask")
-
-
-def setting(name: str, default: int, minimum: int) -> int:
-    import dask
-
-    return check_count(dask.config.get(f"coassoc.{name}", default), f"coassoc.{name}", minimum)
+def default_sample_size(width: int) -> int:
+    return min(_SAMPLE_ROWS, max(1024, _SAMPLE_VALUES // width))
 
 
 def add(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -37,7 +32,7 @@ def add(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class Recipe:
     """What a task does with its block. It holds no Dask array, so it is small."""
 
     backend: str
@@ -48,10 +43,10 @@ class _Recipe:
             value = step(backend, value)
         return value
 
-    def over(self, blocks: tuple[Array, ...]) -> Iterator[Any]:
-        backend = get_backend(self.backend)
-        for start in range(0, len(blocks[0]), _PIECE):
-            pieces = tuple(block[start : start + _PIECE] for block in blocks)
+    def over(self, blocks: tuple[Array, ...], most_rows: int = _PIECE) -> Iterator[Any]:
+        backend, size = get_backend(self.backend), min(most_rows, _PIECE)
+        for start in range(0, len(blocks[0]), size):
+            pieces = tuple(block[start : start + size] for block in blocks)
             yield self(backend, pieces if len(pieces) > 1 else pieces[0])
 
 
@@ -60,7 +55,7 @@ class Shards:
     """Dask arrays with the same row chunks, and the steps that each piece of rows goes through."""
 
     arrays: tuple[Any, ...]
-    recipe: _Recipe
+    recipe: Recipe
 
     @staticmethod
     def of(X: Any, backend: str, name: str = "X") -> Shards:
@@ -85,7 +80,7 @@ class Shards:
             raise ValueError(
                 f"{name} must be 2-D with at least one row and column, not of shape {X.shape}."
             )
-        return Shards((X.rechunk({1: -1}),), _Recipe(backend))
+        return Shards((X.rechunk({1: -1}),), Recipe(backend))
 
     @staticmethod
     def of_data(X: Any, backend: str) -> Shards:
@@ -98,23 +93,31 @@ class Shards:
     @property
     def sample_size(self) -> int:
         """The most rows that travel to the client."""
-        default = min(_SAMPLE_ROWS, max(1024, _SAMPLE_VALUES // self.shape[1]))
-        return setting("sample-rows", default, 2)
+        return self.setting("sample-rows", default_sample_size(self.shape[1]), 2)
 
-    def then(self, step: Step) -> Shards:
-        return Shards(self.arrays, replace(self.recipe, steps=(*self.recipe.steps, step)))
+    def setting(self, name: str, default: int, minimum: int) -> int:
+        import dask
 
-    def beside(self, other: Shards) -> Shards:
+        return check_count(dask.config.get(f"coassoc.{name}", default), f"coassoc.{name}", minimum)
+
+    def then(self, step: Step) -> Self:
+        return replace(self, recipe=replace(self.recipe, steps=(*self.recipe.steps, step)))
+
+    def aligned(self, array: Any) -> Any:
+        """Cut an array with as many rows in the same places."""
+        return array.rechunk({0: self.arrays[0].chunks[0]})
+
+    def beside(self, other: Shards) -> Self:
         """Pair each piece with the same rows of another array."""
         (mine,), (theirs,), left, right = self.arrays, other.arrays, self.recipe, other.recipe
-        paired = Shards((mine, theirs.rechunk({0: mine.chunks[0]})), _Recipe(left.backend))
+        paired = replace(self, arrays=(mine, self.aligned(theirs)), recipe=Recipe(left.backend))
         return paired.then(lambda backend, pair: (left(backend, pair[0]), right(backend, pair[1])))
 
     def total(self, step: Step, merge: Callable[[Any, Any], Any] = add) -> Any:
-        """Merge the host arrays that `step` gives, on the workers and in a fixed order.
+        """Merge the host arrays that `step` gives, on the workers and in a fixed order."""
+        return self.delayed_total(step, merge).compute()
 
-        Returns a `Delayed`.
-        """
+    def delayed_total(self, step: Step, merge: Callable[[Any, Any], Any] = add) -> Any:
         from dask import delayed
 
         recipe = _once(self.then(step).recipe)
@@ -132,8 +135,7 @@ class Shards:
         """Bring some rows to the client, the same ones however they are chunked."""
         import dask
 
-        n, size, recipe = self.shape[0], self.sample_size, _once(self.recipe)
-        rows = np.arange(n) if n <= size else np.sort(rng.choice(n, size, replace=False))
+        rows, recipe = self._sampled_rows(rng), _once(self.recipe)
         bounds = np.cumsum((0, *self.arrays[0].chunks[0]))
         shares = np.split(rows, np.searchsorted(rows, bounds[1:-1]))
         parts = [
@@ -143,8 +145,8 @@ class Shards:
         ]
         return np.concatenate(dask.compute(*parts))
 
-    def lazy(self, step: Step, dtype: Any, width: int | None = None) -> Any:
-        """Return a Dask array of one value or `width` values a row, with blocks like the input."""
+    def map(self, step: Step, dtype: Any, width: int | None = None) -> Any:
+        """Return a lazy array of one value or `width` values a row, with blocks like the input."""
         (X,), row_shape = self.arrays, () if width is None else (width,)
         meta = export(np.empty((0, *row_shape), dtype), is_on_device(X._meta))
         return X.map_blocks(
@@ -161,14 +163,18 @@ class Shards:
         """Each column's least and greatest value. Finding them checks every block."""
         return self.total(
             lambda _, rows: _extremes(rows), lambda a, b: _extremes(np.concatenate([a, b]))
-        ).compute()
+        )
+
+    def _sampled_rows(self, rng: np.random.Generator) -> np.ndarray:
+        n, size = self.shape[0], self.sample_size
+        return np.arange(n) if n <= size else np.sort(rng.choice(n, size, replace=False))
 
     def _blocks(self) -> Iterator[tuple[Any, ...]]:
         blocks = (array.to_delayed().ravel() for array in self.arrays)
         return zip(self.arrays[0].chunks[0], *blocks, strict=True)
 
 
-def _once(recipe: _Recipe) -> Any:
+def _once(recipe: Recipe) -> Any:
     """Make the recipe one entry of the graph, so that it is sent once and not with every task."""
     from dask import delayed
 
@@ -183,16 +189,16 @@ def _merged(merge: Callable[[Any, Any], Any], *parts: Any) -> Any:
     return reduce(merge, parts)
 
 
-def _block_total(recipe: _Recipe, merge: Callable[[Any, Any], Any], *blocks: Array) -> Any:
+def _block_total(recipe: Recipe, merge: Callable[[Any, Any], Any], *blocks: Array) -> Any:
     return reduce(merge, recipe.over(blocks))
 
 
-def _block_sample(recipe: _Recipe, block: Array, rows: np.ndarray) -> np.ndarray:
+def _block_sample(recipe: Recipe, block: Array, rows: np.ndarray) -> np.ndarray:
     picked = block[export(rows, is_on_device(block))]
     return np.concatenate([to_host(piece) for piece in recipe.over((picked,))])
 
 
-def _block_map(empty: np.ndarray, block: Array, recipe: _Recipe) -> Array:
+def _block_map(empty: np.ndarray, block: Array, recipe: Recipe) -> Array:
     on_device = is_on_device(block)
     parts = [export(part, on_device) for part in (empty, *recipe.over((block,)))]
     return get_backend("cuda" if on_device else "cpu").xp.concatenate(parts)

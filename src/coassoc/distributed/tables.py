@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -9,10 +10,12 @@ import numpy as np
 
 from coassoc.backends import get_backend, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.distributed.shards import Shards, is_dask
+from coassoc.distributed.shards import Recipe, Shards
+from coassoc.distributed.streaming import HostShards
 from coassoc.ensemble import Ensemble, as_ensemble
 from coassoc.hypergraph import Hypergraph, distinct_rows
 from coassoc.label_tables import read_table
+from coassoc.validation import is_dask
 
 _Counted: TypeAlias = tuple[np.ndarray, np.ndarray] | None
 """Distinct rows and their counts, or None once there are too many."""
@@ -26,14 +29,19 @@ def table_shards(table: Any, backend: str) -> Shards:
 
 def tables_for(shards: Shards, ensemble: Any) -> Shards:
     """Return an `Ensemble` or a label table of any kind in shards."""
-    import dask.array
-
     if isinstance(ensemble, Shards):
         return ensemble
+    backend = shards.recipe.backend
+    if isinstance(shards, HostShards):
+        # Read on the host, since the table has as many rows as the X that did not fit.
+        table = to_host(as_ensemble(ensemble, "cpu").labels)
+        return replace(shards, arrays=(table,), recipe=Recipe(backend, (_with_plain_abstentions,)))
     if not is_dask(ensemble):
+        import dask.array
+
         table = to_host(as_ensemble(ensemble, "auto").labels)
         ensemble = dask.array.from_array(table, chunks=(max(shards.arrays[0].chunks[0]), -1))
-    return table_shards(ensemble, shards.recipe.backend)
+    return table_shards(ensemble, backend)
 
 
 def merged_ensemble(backend: Backend, tables: Shards) -> Ensemble | None:
@@ -42,7 +50,7 @@ def merged_ensemble(backend: Backend, tables: Shards) -> Ensemble | None:
     Its graph counts every point, but it has only one `row_of_point` for each distinct row.
     """
     limit = tables.sample_size
-    found = tables.total(partial(_distinct, limit), partial(_merge_distinct, limit)).compute()
+    found = tables.total(partial(_distinct, limit), partial(_merge_distinct, limit))
     if found is None:
         return None
     rows, counts = found
@@ -54,7 +62,7 @@ def merged_ensemble(backend: Backend, tables: Shards) -> Ensemble | None:
 
 def coded(tables: Shards) -> tuple[Shards, np.ndarray]:
     """Number the base clusters alike in all shards; return their `Codes` and the cluster sizes."""
-    found = tables.total(_count_labels, lambda a, b: list(map(_merge_counts, a, b))).compute()
+    found = tables.total(_count_labels, lambda a, b: list(map(_merge_counts, a, b)))
     longest = max(len(names) for names, _ in found)
     every_label = np.stack([np.resize(names, longest) for names, _ in found])
     known = Ensemble.from_members(get_backend("cpu"), every_label, False, None)

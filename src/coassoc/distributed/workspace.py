@@ -9,7 +9,7 @@ import numpy as np
 
 from coassoc.backends.base import Array, Backend, Points
 from coassoc.distributed.kmeans import SummedBatch
-from coassoc.distributed.shards import Shards, Step, setting
+from coassoc.distributed.shards import Shards, Step
 from coassoc.ensemble import Ensemble, Labeller
 from coassoc.members.assembly import MemberError, StackedLabeller
 from coassoc.members.workspace import Workspace
@@ -26,7 +26,7 @@ class ShardedWorkspace(Workspace):
         super().__init__(backend, X)
         self.shards = shards
         self.is_sample = self.n_rows < shards.shape[0]
-        self.passes = setting("kmeans-passes", _PASSES, 1)
+        self.passes = shards.setting("kmeans-passes", _PASSES, 1)
 
     def derived(self, X: Array, step: Step) -> Workspace:
         return ShardedWorkspace(self.backend, self.shards.then(step), X)
@@ -60,7 +60,7 @@ def labeller_of(ensemble: Ensemble) -> Labeller:
     for name, labeller in ensemble.labeller.parts.items():
         if labeller is None:
             raise MemberError(
-                f"{name} cannot label new rows, and members see only a sample of a Dask array. "
-                "Choose members that have a predict method."
+                f"{name} cannot label new rows, and members see only a sample of a Dask array "
+                "or of streamed data. Choose members that have a predict method."
             )
     return ensemble.labeller

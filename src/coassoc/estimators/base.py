@@ -19,7 +19,8 @@ from coassoc.consensus.evidence import Evidence, is_choice
 from coassoc.consensus.resampling import weigh_candidates
 from coassoc.consensus.result import Consensus
 from coassoc.distributed.result import ShardedConsensus
-from coassoc.distributed.shards import Shards, Step, is_dask
+from coassoc.distributed.shards import Shards, Step
+from coassoc.distributed.streaming import HostShards
 from coassoc.distributed.tables import merged_ensemble
 from coassoc.distributed.workspace import ShardedWorkspace, labeller_of
 from coassoc.ensemble import Ensemble
@@ -32,6 +33,7 @@ from coassoc.validation import (
     check_data,
     check_n_clusters,
     index_of,
+    is_dask,
     lies_on_device,
     make_rng,
     with_index,
@@ -41,7 +43,7 @@ ClusterCount: TypeAlias = int | str | Iterable[int]
 
 
 class BackendEstimator(BaseEstimator):
-    """Takes sparse data and Dask arrays, and may hold arrays on the GPU."""
+    """Takes sparse data and Dask arrays, streams large data, and may hold arrays on the GPU."""
 
     backend: BackendName
 
@@ -60,30 +62,54 @@ class BackendEstimator(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    @property
+    def _rescales(self) -> bool:
+        """Whether `_prepared` makes a copy."""
+        return False
+
     def _prepared(self, X: Any, reset: bool) -> Any:
         """Return checked data as the members should see it; `reset` is set when fitting.
 
-        What it learns must follow from each column's extremes, which stand for a Dask array.
+        What it learns must follow from each column's extremes, which stand for data in shards.
         """
         return X
 
     def _workspace(self, X: Any, rng: np.random.Generator) -> Workspace:
         backend = get_backend(self.backend)
-        if not is_dask(X):
-            return Workspace(backend, self._prepared(check_data(X, self), reset=True))
-        shards = Shards.of_data(X, self.backend)
-        extremes = check_data(shards.extremes, self)
+        shards: Shards
+        if is_dask(X):
+            shards = Shards.of_data(X, self.backend)
+            extremes = check_data(shards.extremes, self)
+        else:
+            X = check_data(X, self)
+            streamed = HostShards.if_too_large(X, backend, self._rescales)
+            if streamed is None:
+                return Workspace(backend, self._prepared(X, reset=True))
+            warnings.warn(
+                f"{streamed.cause}, so X is streamed, and some steps learn from a sample of "
+                f"{streamed.sample_size:,} rows. With more free memory, the result may differ.",
+                ConsensusWarning,
+                stacklevel=3,
+            )
+            shards, extremes = streamed, streamed.extremes
         if self._prepared(extremes, reset=True) is not extremes:
             model = copy.copy(self)
             shards = shards.then(lambda _, rows: model._prepared(rows, reset=False))
         return ShardedWorkspace(backend, shards, shards.sample(rng))
+
+    def _by_row(self, step: Step, X: Any) -> Array:
+        """Check and prepare new rows, and apply a step that takes each on its own."""
+        backend, rows = get_backend(self.backend), check_data(X, self, reset=False)
+        if shards := HostShards.if_too_large(rows, backend, self._rescales):
+            return shards.then(lambda _, piece: self._prepared(piece, reset=False)).map(step)
+        return export(step(backend, self._prepared(rows, reset=False)), lies_on_device(X))
 
     def _lazily(self, method: str, X: Any) -> Array:
         """Apply a method to the blocks of a Dask array. A later fit leaves the result as it is."""
         shards, apply = Shards.of(X, self.backend), getattr(copy.copy(self), method)
         # One row shows the result's form, and raises now what every block would raise later.
         example = to_host(apply(np.zeros((1, shards.shape[1]))))
-        return shards.lazy(lambda _, rows: apply(rows), example.dtype, *example.shape[1:])
+        return shards.map(lambda _, rows: apply(rows), example.dtype, *example.shape[1:])
 
 
 class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
@@ -114,7 +140,11 @@ class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
         """Label prepared rows."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster the rows of X: a host, GPU or Dask array, a DataFrame or a sparse matrix."""
+        """Cluster the rows of X: a host, GPU or Dask array, a DataFrame or a sparse matrix.
+
+        Dense host data, memory-mapped or not, is streamed if its working copies would not fit in
+        free memory. `consensus_.sampled` then names the steps that saw only a sample.
+        """
         self._check_settings()
         rng, on_device, index = make_rng(self.random_state), lies_on_device(X), index_of(X)
         workspace = self._workspace(X, rng)
@@ -122,8 +152,9 @@ class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
             n_clusters, evidence = self._decide(workspace, rng)
             result = self._cluster(workspace, n_clusters, rng, on_device)
         if isinstance(workspace, ShardedWorkspace):
-            result = self._extended(workspace, result)
-        self.ensemble_.index = result.ensemble.index = index
+            result = self._extended(workspace, result, index)
+        else:
+            self.ensemble_.index = result.ensemble.index = index
         self.consensus_, self.evidence_, result.evidence = result, evidence, evidence
         self.confidence_, self.runner_up_ = result.confidence, result.runner_up
         self.n_clusters_, self.cluster_stability_ = result.n_clusters, result.cluster_stability
@@ -135,14 +166,12 @@ class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
         check_is_fitted(self, "labels_")
         if is_dask(X):
             return self._lazily("predict", X)
-        rows = self._prepared(check_data(X, self, reset=False), reset=False)
-        labels = export(self._label(get_backend(self.backend), rows), lies_on_device(X))
-        return with_index(labels, index_of(X), "cluster")
+        return with_index(self._by_row(self._label, X), index_of(X), "cluster")
 
-    def _extended(self, workspace: ShardedWorkspace, core: Consensus) -> Consensus:
+    def _extended(self, workspace: ShardedWorkspace, core: Consensus, index: Any) -> Consensus:
         """Extend a consensus to all shards, and record which steps saw only the sample."""
         labeller = labeller_of(self.ensemble_)
-        result = ShardedConsensus(core, workspace.shards, labeller, self._own_labels())
+        result = ShardedConsensus(core, workspace.shards, labeller, self._own_labels(), index)
         if workspace.is_sample:
             chosen = ["n_clusters"] if is_choice(self.n_clusters) else []
             summed = "kmeans" if workspace.passes > 1 else None

@@ -118,8 +118,12 @@ class ConsensusClustering(MemberClusterer):
         if not callable(self.measure):
             check_choice(self.measure, "measure", MEASURES)
 
+    @property
+    def _rescales(self) -> bool:
+        return self.metric == "cosine"
+
     def _prepared(self, X: Any, reset: bool) -> Any:
-        return unit_rows(X) if self.metric == "cosine" else X
+        return unit_rows(X) if self._rescales else X
 
     def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
         return n_clusters, 2 * n_clusters

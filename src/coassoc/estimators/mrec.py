@@ -10,10 +10,9 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from coassoc.backends import BackendName, export, get_backend, to_host
+from coassoc.backends import BackendName, export, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.consensus.result import Consensus
-from coassoc.distributed.shards import is_dask
 from coassoc.distributed.workspace import ShardedWorkspace
 from coassoc.estimators.base import ClusterCount, MemberClusterer
 from coassoc.estimators.uelm import UELM
@@ -22,7 +21,7 @@ from coassoc.members.kmeans import CentreLabeller
 from coassoc.members.workspace import Workspace
 from coassoc.numerics.kmeans import best_kmeans
 from coassoc.numerics.ranges import divide_columns, half_ranges
-from coassoc.validation import ConsensusWarning, Seed, check_data, lies_on_device, make_rng
+from coassoc.validation import ConsensusWarning, Seed, is_dask, make_rng
 
 _FINEST = 50  # members' cost grows with their clusters, and √n would make it grow faster than n
 
@@ -114,8 +113,7 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
         check_is_fitted(self, "labels_")
         if is_dask(X):
             return self._lazily("transform", X)
-        rows = self._prepared(check_data(X, self, reset=False), reset=False)
-        return export(self.uelm_._embed_rows(get_backend(self.backend), rows), lies_on_device(X))
+        return self._by_row(self.uelm_._embed_rows, X)
 
     @property
     def _n_features_out(self) -> int:
@@ -126,6 +124,10 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
 
     def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
         return n_clusters, max(min(math.isqrt(n_rows), _FINEST), 2 * n_clusters)
+
+    @property
+    def _rescales(self) -> bool:
+        return self.rescale
 
     def _prepared(self, X: Any, reset: bool) -> Any:
         if reset:
@@ -140,7 +142,7 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
         uelm._fit(workspace, workspace.member_labels(ensemble), make_rng(uelm.random_state))
         embedding = uelm._embed(workspace.backend, workspace.points)
         if isinstance(workspace, ShardedWorkspace):
-            self.embedding_ = workspace.shards.lazy(uelm._embed_rows, float, embedding.shape[1])
+            self.embedding_ = workspace.shards.map(uelm._embed_rows, float, embedding.shape[1])
         else:
             self.embedding_ = export(embedding, on_device)
         labels = self._split(workspace.derived(embedding, uelm._embed_rows), n_clusters, rng)

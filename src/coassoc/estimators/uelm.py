@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from coassoc.backends import BackendName, export, get_backend, require_memory, to_host
+from coassoc.backends import BackendName, export, require_memory, to_host
 from coassoc.backends.base import Array, Backend, Codes, Points
-from coassoc.distributed.shards import Shards, is_dask
+from coassoc.distributed.shards import Shards
 from coassoc.distributed.tables import coded, tables_for
 from coassoc.distributed.workspace import ShardedWorkspace
 from coassoc.ensemble import Ensemble, as_ensemble
@@ -27,8 +27,8 @@ from coassoc.validation import (
     ConsensusWarning,
     Seed,
     check_count,
-    check_data,
     check_positive,
+    is_dask,
     lies_on_device,
     make_rng,
 )
@@ -63,7 +63,7 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
     output_weights_ : ndarray of shape (n_hidden, n_components)
         β of Eq. 14: `transform(X)` is `hidden_layer(X) @ output_weights_`.
     sampled_ : tuple of str
-        ("graph",) if the neighbour graph held only a sample of a Dask array.
+        ("graph",) if the neighbour graph held only a sample of a Dask array or streamed data.
     backend_ : str
         The backend that ran.
     """
@@ -95,7 +95,7 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
     def fit_transform(self, X: Any, y: Any = None, *, ensemble: Any = None) -> Array:
         """Fit, and return the embedding of X, whose columns are orthonormal."""
         workspace = self._fitted_workspace(X, ensemble)
-        if is_dask(X):
+        if isinstance(workspace, ShardedWorkspace):
             return self.transform(X)
         return export(self._embed(workspace.backend, workspace.points), lies_on_device(X))
 
@@ -103,17 +103,15 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
         """Embed rows, each on its own (Eq. 15): float64 (n, n_components)."""
         if is_dask(X):
             return self._lazily("transform", X)
-        return export(self._embed(*self._new_points(X)), lies_on_device(X))
+        check_is_fitted(self, "output_weights_")
+        return self._by_row(self._embed_rows, X)
 
     def hidden_layer(self, X: Any) -> Array:
         """Return all of Φ for these rows: float64 (n, n_hidden)."""
         if is_dask(X):
             return self._lazily("hidden_layer", X)
-        backend, points = self._new_points(X)
-        needed = 16 * points.shape[0] * self._layer.n_hidden
-        require_memory(backend, needed, "The whole hidden layer", "Pass fewer rows at a time.")
-        layer = self._layer.on(backend).activations(backend, points, slice(None))
-        return export(layer, lies_on_device(X))
+        check_is_fitted(self, "output_weights_")
+        return self._by_row(self._activations, X)
 
     @property
     def _n_features_out(self) -> int:
@@ -173,10 +171,11 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
         neighbours = found[:, 1:] if found.shape[1] > 1 else found
         return neighbour_moments(backend, hidden, layer.n_hidden, neighbours, index.rows)
 
-    def _new_points(self, X: Any) -> tuple[Backend, Points]:
-        check_is_fitted(self, "output_weights_")
-        backend = get_backend(self.backend)
-        return backend, self._frame.apply(backend, check_data(X, self, reset=False))
+    def _activations(self, backend: Backend, X: Any) -> Array:
+        needed = 16 * X.shape[0] * self._layer.n_hidden
+        require_memory(backend, needed, "The whole hidden layer", "Pass fewer rows at a time.")
+        points = self._frame.apply(backend, X)
+        return self._layer.on(backend).activations(backend, points, slice(None))
 
     def _embed(self, backend: Backend, points: Points) -> Array:
         return self._layer.on(backend).times(backend, points, backend.asarray(self.output_weights_))
@@ -196,7 +195,7 @@ def _ensemble_sums(
     all_codes, sizes = coded(ensemble)
     pairs = workspace.shards.then(workspace.frame.apply).beside(all_codes)
     of_piece = partial(_sums, layer.on_host(), sizes)
-    return pairs.total(lambda at, pair: tuple(map(to_host, of_piece(at, *pair)))).compute()
+    return pairs.total(lambda at, pair: tuple(map(to_host, of_piece(at, *pair))))
 
 
 def _sums(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -68,24 +69,31 @@ def kmeans(
     if settings.feature_fraction < 1:
         kept = max(1, round(settings.feature_fraction * d))
         features = np.array([own.permutation(d) < kept for own in rngs])
+    states = [own.bit_generator.state for own in rngs]
     result = KMeansResult(
         xp.empty((len(counts), n), np.int32),
-        xp.empty((int(offsets[-1]), d), np.float32)
-        if starts is None
-        else starts.astype(np.float32),
+        xp.empty((int(offsets[-1]), d), np.float32),
         np.empty(len(counts)),
         np.empty(len(counts), bool),
     )
+
+    def run(members: slice, clusters: slice, seen: Points) -> None:
+        # A batch that runs out of memory starts again, from the same random numbers and centres.
+        centres, own = result.centres[clusters], rngs[members]
+        for generator, state in zip(own, states[members], strict=True):
+            generator.bit_generator.state = state
+        arguments = (backend, seen, weights, sketch, counts[members], centres, settings)
+        batch = (make_batch or Batch)(*arguments)
+        batch.subsample(own, None if features is None else features[members])
+        if starts is None:
+            batch.seed(own)
+        else:
+            centres[...] = starts[clusters]
+        result.labels[members], result.converged[members] = batch.iterate(bar.update)
+        result.gains[members] = batch.gains()
+
     with progress_bar("k-means", len(counts), "member") as bar:
-        for members, clusters, seen in _batches(backend, points, offsets, features):
-            centres = result.centres[clusters]
-            arguments = (backend, seen, weights, sketch, counts[members], centres, settings)
-            batch = (make_batch or Batch)(*arguments)
-            batch.subsample(rngs[members], None if features is None else features[members])
-            if starts is None:
-                batch.seed(rngs[members])
-            result.labels[members], result.converged[members] = batch.iterate(bar.update)
-            result.gains[members] = batch.gains()
+        _in_batches(backend, points, offsets, features, run)
     return result
 
 
@@ -110,9 +118,12 @@ def nearest_centres(backend: Backend, points: Points, centres: Array, counts: np
     offsets = np.append(0, np.cumsum(counts))
     labels = backend.xp.empty((len(counts), points.shape[0]), np.int32)
     features = np.logical_or.reduceat(to_host(centres != 0), offsets[:-1])
-    for members, clusters, seen in _batches(backend, points, offsets, features):
+
+    def run(members: slice, clusters: slice, seen: Points) -> None:
         find = backend.centre_finder(seen, np.append(0, np.cumsum(counts[members])))
         labels[members] = find(centres[clusters], np.arange(members.stop - members.start))
+
+    _in_batches(backend, points, offsets, features, run)
     return labels
 
 
@@ -122,10 +133,16 @@ def _member_bytes(points: Points, counts: np.ndarray) -> np.ndarray:
     return n * (20 + 4 * panels) + d * (28 * counts + 4 * LANES * panels) + SEEDING_BYTES
 
 
-def _batches(
-    backend: Backend, points: Points, offsets: np.ndarray, features: np.ndarray | None
-) -> Iterator[tuple[slice, slice, Points]]:
-    """Cut the members, and their stacked clusters, into batches, each with the points it sees.
+def _in_batches(
+    backend: Backend,
+    points: Points,
+    offsets: np.ndarray,
+    features: np.ndarray | None,
+    run: Callable[[slice, slice, Points], None],
+) -> None:
+    """Run batches of members, each with their stacked clusters and the points that they see.
+
+    Another process may take memory meanwhile, so a batch that runs out is tried at half its size.
 
     A feature that a member does not use adds the same to all its distances. Where that would
     drown their differences in rounding, the member goes alone, on a copy without the feature.
@@ -137,14 +154,25 @@ def _batches(
     taken = np.append(0, np.cumsum(_member_bytes(points, np.diff(offsets))))
     budget, start = backend.batch_bytes(), 0
     while start < len(alone):
-        if features is not None and alone[start]:
-            stop, seen = start + 1, masked(backend, points, features[start])
+        fitting = int(np.searchsorted(taken, taken[start] + budget, side="right")) - 1
+        together = int(np.append(alone[start : start + _MAX_BATCH], True).argmax())
+        stop = max(min(fitting, start + together), start + 1)
+        members, clusters = slice(start, stop), slice(int(offsets[start]), int(offsets[stop]))
+        keep = features[start] if features is not None and alone[start] else None
+        try:
+            run(members, clusters, points if keep is None else masked(backend, points, keep))
+        except MemoryError as error:
+            traceback.clear_frames(error.__traceback__)  # they hold the batch's arrays
+            budget = int(taken[stop] - taken[start]) // 2
+            if stop == start + 1:
+                raise MemoryError(
+                    f"k-means ran out of memory even with one member at a time, and the "
+                    f"{backend.name} backend has {backend.free_bytes() / 2**20:,.0f} MiB free. "
+                    "Free memory that other programs hold, or use fewer rows or clusters. "
+                    f"({error})"
+                ) from error
         else:
-            fitting = int(np.searchsorted(taken, taken[start] + budget, side="right")) - 1
-            together = int(np.append(alone[start : start + _MAX_BATCH], True).argmax())
-            stop, seen = min(max(fitting, start + 1), start + together), points
-        yield slice(start, stop), slice(int(offsets[start]), int(offsets[stop])), seen
-        start = stop
+            start = stop
 
 
 def empty_tally(backend: Backend, points: Points, offsets: np.ndarray, n_rows: int) -> Tally:

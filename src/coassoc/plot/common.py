@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from coassoc.consensus.result import Consensus
+from coassoc.distributed.result import ShardedConsensus
 
 MOST_NAMED = 30
 """Beyond this many clusters, their numbers would overlap."""
@@ -30,7 +31,32 @@ def as_consensus(result: Any) -> Consensus:
             f"Plots take the result of combine or a fitted coassoc clusterer, "
             f"not {type(result).__name__}."
         )
-    return found
+    return _for_plots(found) if isinstance(found, ShardedConsensus) else found
+
+
+class _Absent:
+    """Stands for a part of a result, and tells the plot that reads it why it cannot."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+    def __getattr__(self, name: str) -> Any:
+        raise ValueError(self.reason)
+
+
+def _for_plots(result: ShardedConsensus) -> Consensus:
+    """Hide the ensemble, whose rows are a sample and so do not match the labels."""
+    no_rows = _Absent(
+        "This plot needs the members' labels for every point, and a result of streamed data or a "
+        "Dask array does not keep them. Use stability, k_selection or embedding with X, "
+        "or fit some of the rows and plot that."
+    )
+    no_values = _Absent("Pickling dropped this result's lazy arrays. Plot it before pickling.")
+    shown = Consensus.__new__(Consensus)
+    vars(shown).update(vars(result), ensemble=no_rows, linked=no_rows)
+    if result.labels is None:
+        shown.labels = no_values
+    return shown
 
 
 def axes_or_new(ax: Axes | None) -> Axes:

@@ -1,0 +1,87 @@
+"""Shards of a host array that is too large to copy, taken piece by piece in this process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from coassoc.backends import get_backend, require_memory, to_host
+from coassoc.backends.base import Backend
+from coassoc.distributed.shards import Recipe, Shards, Step, add, default_sample_size
+
+_COPY_BYTES = 8  # for each value: the float32 points, and one working copy of them
+_LABEL_BYTES = 2048  # for each sampled row: about what a hundred members' tables take
+_FEWEST_ROWS = 256
+
+
+@dataclass(frozen=True)
+class HostShards(Shards):
+    """Needs no Dask, and gives NumPy results at once. `cause` says why X is streamed."""
+
+    rows_at_once: int
+    cause: str
+
+    @staticmethod
+    def if_too_large(X: Any, backend: Backend, is_rescaled: bool) -> HostShards | None:
+        """Return checked data in shards if it is dense, on the host, and its copies do not fit."""
+        if not isinstance(X, np.ndarray) or len(X) <= _FEWEST_ROWS:
+            return None
+        needs, host = {backend: _COPY_BYTES * X.size}, get_backend("cpu")
+        if is_rescaled:  # that copy is made where X lies
+            needs[host] = needs.get(host, 0) + np.result_type(X.dtype, np.float32).itemsize * X.size
+        short = [(free, at) for at in needs if (free := at.free_bytes()) < needs[at]]
+        if not short:
+            return None
+        free, at = min(short, key=lambda pair: pair[0])
+        fitting = max(_FEWEST_ROWS, free // 4 // (_COPY_BYTES * X.shape[1] + _LABEL_BYTES))
+        # A power of two, so that small changes in free memory seldom change the result.
+        rows = min(default_sample_size(X.shape[1]), 1 << (int(fitting).bit_length() - 1))
+        cause = (
+            f"The working copies of X need {needs[at] / 2**20:,.0f} MiB, but the {at.name} "
+            f"backend has {free / 2**20:,.0f} MiB free"
+        )
+        return HostShards((X,), Recipe(backend.name), rows, cause)
+
+    @property
+    def sample_size(self) -> int:
+        return self.rows_at_once
+
+    def setting(self, name: str, default: int, minimum: int) -> int:
+        return default
+
+    def aligned(self, array: Any) -> Any:
+        return array
+
+    def total(self, step: Step, merge: Callable[[Any, Any], Any] = add) -> Any:
+        return reduce(merge, self.then(step)._pieces())
+
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        picked = replace(self, arrays=(self.arrays[0][self._sampled_rows(rng)],))
+        return picked.map(lambda _, rows: rows)
+
+    def map(self, step: Step, dtype: Any = None, width: int | None = None) -> np.ndarray:
+        """The first piece shows the result's dtype and width."""
+        return self.map_several(lambda backend, rows: (step(backend, rows),))[0]
+
+    def map_several(self, step: Step) -> list[np.ndarray]:
+        """Fill one host array for each that `step` gives, in one pass."""
+        n, start = self.shape[0], 0
+        results: list[np.ndarray] = []
+        for piece in self.then(step)._pieces():
+            parts = list(map(to_host, piece))
+            if not results:
+                needed = n * sum(part[:1].nbytes for part in parts)
+                advice = "Pass fewer rows at a time, or a Dask array."
+                require_memory(get_backend("cpu"), needed, f"The result for {n:,} rows", advice)
+                results = [np.empty((n, *part.shape[1:]), part.dtype) for part in parts]
+            for result, part in zip(results, parts, strict=True):
+                result[start : start + len(part)] = part
+            start += len(parts[0])
+        return results
+
+    def _pieces(self) -> Iterator[Any]:
+        return self.recipe.over(self.arrays, self.rows_at_once)
