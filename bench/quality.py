@@ -24,7 +24,7 @@ GROUPS = {
     "large": "mnist fashion_mnist* pendigits*",
     "small": "banknote breast bupa* ecoli glass ionosphere* iris leukemia libras* lymphoma oq "
     "pima* saheart sonar tr11* tr12 tr31 tr45* wdbc wine yeast* zoo",
-    "shapes": "aggregation flame jain* spiral3",
+    "shapes": "aggregation flame jain spiral3",
 }
 SEEDS = (0, 1, 2)
 PEERS = {
@@ -74,7 +74,7 @@ def main():
         means = {"tuned on": table[~held], "held out": table[held], "all": table}
         rows = [
             *zip(names, table, strict=True),
-            *((f"mean, {label}", part.mean(axis=0)) for label, part in means.items()),
+            *((f"mean, {label}", part.mean(axis=0)) for label, part in means.items() if len(part)),
         ]
         header = ["Set", *["coassoc", *PEERS][: table.shape[1]]]
         title = f"{group}: {'ARI' if group == 'shapes' else 'NMI'}"

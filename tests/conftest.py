@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import pynvml
 import pytest
 from emulator.card import Card, card
 
@@ -28,6 +29,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.stash[GPU] = _choose_gpu(config.getoption("--emulate-gpu"))
+    if config.stash[GPU].kind != "real":
+        pynvml.nvmlDeviceGetCount = lambda: 0  # or an unused card would be warned of
 
 
 def _choose_gpu(emulate: bool) -> Gpu:
@@ -81,17 +84,32 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Iterator[None]:
 
 def _plug_in_card(present: bool) -> None:
     card.reset(present=present)
+    _forget_backend()
+
+
+def _forget_backend() -> None:
     if backends := sys.modules.get("coassoc.backends"):
         backends.find_cuda.cache_clear()
 
 
+@pytest.fixture(autouse=True)
+def _real_card_hidden(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    """Make "auto" the CPU unless a test asks for `cuda`, as it is with the emulator."""
+    if request.config.stash[GPU].kind == "real":
+        monkeypatch.setattr("cupy.cuda.runtime.getDeviceCount", lambda: 0)
+        monkeypatch.setattr(pynvml, "nvmlDeviceGetCount", lambda: 0)
+        _forget_backend()
+
+
 @pytest.fixture
 def cuda(request: pytest.FixtureRequest) -> Iterator[None]:
-    """Give the test a GPU. The emulated one is absent from tests that do not ask for it."""
+    """Give the test a GPU. It is absent from tests that do not ask for it."""
     gpu = request.config.stash[GPU]
     if gpu.kind == "none":
         pytest.skip(gpu.description)
     if gpu.kind == "real":
+        request.getfixturevalue("monkeypatch").undo()
+        _forget_backend()
         yield
         return
     _plug_in_card(True)

@@ -17,7 +17,6 @@ from coassoc.consensus.problem import Problem
 from coassoc.consensus.result import Consensus, Linked
 from coassoc.consensus.support import complete_labels
 from coassoc.distributed.result import ShardedConsensus
-from coassoc.distributed.shards import is_dask
 from coassoc.distributed.tables import merged_ensemble, table_shards
 from coassoc.ensemble import Ensemble, as_ensemble
 from coassoc.progress import reporting
@@ -29,6 +28,7 @@ from coassoc.validation import (
     check_choice,
     check_n_clusters,
     check_positive,
+    is_dask,
     make_rng,
 )
 

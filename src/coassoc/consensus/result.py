@@ -45,7 +45,7 @@ class Consensus:
     compressed : bool
         Whether the rows were gathered around anchors before they were linked.
     sampled : tuple of str
-        The steps that learned from a sample of a Dask array, and not from all of its rows.
+        The steps that learned from a sample of a Dask array or streamed data, not from all rows.
     evidence : Evidence or None
         Why this number of clusters was chosen, if it was not given.
     n_clusters : int

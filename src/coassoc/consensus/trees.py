@@ -10,8 +10,8 @@ from coassoc.numerics.tree import Merges
 def point_tree(merges: Merges, places: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return a SciPy linkage matrix whose cut gives `labels`.
 
-    `places` holds each point's row in `merges`, or -1 if it was labelled some other way. Such a
-    point joins its cluster just below the cut, or the root if it has no label.
+    `places` holds each point's row in `merges`, or -1 if it was labelled some other way. Such
+    points form one side branch of their cluster just below the cut, or of the root if unlabelled.
     """
     linked = np.flatnonzero(places >= 0)
     point_of = np.full(len(merges.levels) + 1, -1)
@@ -23,16 +23,19 @@ def point_tree(merges: Merges, places: np.ndarray, labels: np.ndarray) -> np.nda
         else _without_gaps(merges, point_of)
     )
     anchors = firsts[np.unique(labels[firsts], return_index=True)[1]]
-    placed, silent = np.flatnonzero((places < 0) & (labels >= 0)), np.flatnonzero(labels < 0)
+    loose = np.flatnonzero(places < 0)
+    names, leaders, branch = np.unique(labels[loose], return_index=True, return_inverse=True)
+    leaders, followers = loose[leaders], np.flatnonzero(loose != loose[leaders][branch])
+    placed, silent = leaders[names >= 0], leaders[names < 0]
     below_cut = len(firsts) - len(anchors)
     level = merges.levels[below_cut - 1] if below_cut else 1
     steps = [
         Merges.at_level(point_of[places[repeats]], repeats, 1),
-        Merges.at_level(silent[:-1], silent[1:], 1),
+        Merges.at_level(leaders[branch[followers]], loose[followers], 1),
         merges.take(slice(below_cut)),
         Merges.at_level(anchors[labels[placed]], placed, level),
         merges.take(slice(below_cut, None)),
-        Merges.at_level(anchors[labels[silent[:1]]], silent[:1], 0),
+        Merges.at_level(anchors[labels[silent]], silent, 0),
     ]
     return Merges.joined(steps).to_scipy()
 

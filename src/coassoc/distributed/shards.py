@@ -13,7 +13,6 @@ import numpy as np
 from coassoc.backends import export, get_backend, is_on_device, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.validation import check_count, check_data
-from coassoc.validation import is_dask as is_dask
 
 Step: TypeAlias = Callable[[Backend, Any], Any]
 """A pure function of some rows, so that Dask can redo a lost worker's tasks."""

@@ -50,7 +50,7 @@ def judge(neighbourhood: Neighbourhood, ensemble: Ensemble) -> Verdict:
         np.divide(cut, judged * by_chance, out=leak, where=judged * by_chance > 0)
     views = (leaks.min(axis=1) + _GOOD_LEAK) ** -2
     views /= views.sum()
-    return Verdict((views @ leaks + NEGLIGIBLE_LEAK) ** -2, views)
+    return Verdict((views @ leaks + NEGLIGIBLE_LEAK) ** -3, views)
 
 
 def smoothed(neighbourhood: Neighbourhood, labels: Array, views: np.ndarray) -> Array:
