@@ -30,7 +30,7 @@ class Ensemble:
     ----------
     labels : array, DataFrame or list of shape (n, M)
         One partition a column. Labels are whole numbers, text or categories. NaN, None, pandas NA
-        and negative numbers are abstentions.
+        and negative numbers are abstentions, also as text ("nan", "-1"), and so is blank text.
     backend : {"auto", "cuda", "cpu"}
 
     Attributes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 import warnings
 from typing import Any
 
@@ -14,6 +15,8 @@ from coassoc.backends.base import Array, Backend
 from coassoc.validation import ConsensusWarning, check_in_memory
 
 _LAYOUT = "A label table has one row for each point and one column for each partition."
+# A blank, or what `astype(str)` makes of noise and of missing values.
+_TEXT_ABSTENTION = re.compile(r"|-0*[1-9]\d*(\.0*)?|nan|NaN|None|<NA>")
 
 
 def read_table(backend: Backend, table: Any) -> tuple[Array, list[np.ndarray]]:
@@ -106,7 +109,8 @@ def _names_a_cluster(value: Any) -> bool:
     if isinstance(value, numbers.Complex):
         _check_whole(number := np.array([value]))
         return bool(number.real[0] >= 0)
-    return True
+    text = value.decode("latin-1") if isinstance(value, bytes) else value
+    return not (isinstance(text, str) and _TEXT_ABSTENTION.fullmatch(text.strip()))
 
 
 def _check_whole(values: Array) -> None:
