@@ -62,6 +62,8 @@ def check_data(X: Any, estimator: BaseEstimator | None = None, reset: bool = Tru
         if np.ma.is_masked(X):
             raise ValueError("X has masked values. Impute or drop them first.")
         X = X.get() if _is_device_sparse(X) else X
+        if index_of(X) is not None and X.ndim == 2:
+            X = _with_numeric_columns(X)
         if estimator is None:
             return check_array(X, accept_sparse="csr", input_name="X")
         return validate_data(estimator, X, accept_sparse="csr", reset=reset)
@@ -76,6 +78,22 @@ def check_data(X: Any, estimator: BaseEstimator | None = None, reset: bool = Tru
     if estimator is not None:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     return X
+
+
+def _with_numeric_columns(frame: Any) -> Any:
+    """scikit-learn names no column that it cannot convert, and lets text pass beside a category."""
+    others = [at for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "biufc"]
+    frame = frame.copy(deep=False) if others else frame
+    for at in others:
+        column = frame.iloc[:, at]
+        try:
+            frame.isetitem(at, np.where(column.isna(), np.nan, column.astype(object)).astype(float))
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"Column {column.name!r} of X holds {column.dtype} values, which are not numbers. "
+                "Drop it, encode it, or make it the index."
+            ) from None
+    return frame
 
 
 def check_count(value: Any, name: str, minimum: int = 1) -> int:
