@@ -64,6 +64,15 @@ def test_too_few_distinct_rows_are_reported():
     assert sorted(set(model.labels_)) == [0, 1]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_of_a_row_are_not_split_to_reach_k(seed):
+    rows = make_blobs(150, 4, centers=3, cluster_std=0.5, random_state=0)[0][:3]
+    with pytest.warns(ConsensusWarning) as caught:
+        model = MREC(5, random_state=seed).fit(np.repeat(rows, 50, axis=0))
+    assert "Found 3 clusters" in str(caught[-1].message)
+    assert np.bincount(model.labels_).tolist() == [50, 50, 50]
+
+
 def test_a_gpu_model_loads_on_the_cpu(cuda):
     import cupy
 

@@ -145,6 +145,8 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
             self.embedding_ = workspace.shards.map(uelm._embed_rows, float, embedding.shape[1])
         else:
             self.embedding_ = export(embedding, on_device)
+        if ensemble.n_distinct_rows < n_clusters:
+            embedding = _without_rounding(workspace.backend, embedding, ensemble.row_of_point)
         labels = self._split(workspace.derived(embedding, uelm._embed_rows), n_clusters, rng)
         return Consensus.of_points(ensemble, "mrec", labels)
 
@@ -177,3 +179,10 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
             )
             warnings.warn(message, ConsensusWarning, stacklevel=4)
         return labels
+
+
+def _without_rounding(backend: Backend, embedding: Array, groups: Array) -> Array:
+    """Make each group's rows equal if only rounding parts them, or k-means splits copies."""
+    firsts = backend.asarray(np.unique(to_host(groups), return_index=True)[1])
+    equal = embedding[firsts[groups]]
+    return equal if abs(equal - embedding).max() <= 1e-4 * abs(embedding).max() else embedding
