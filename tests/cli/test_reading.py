@@ -114,6 +114,11 @@ ASKING = {
     "cp1252": (PLAIN.replace("a", "ä€").encode("cp1252"), "--encoding", ["--encoding=cp1252"]),
     "utf-16": (PLAIN.encode("utf-16"), "--encoding", ["--encoding=utf-16"]),
     "numeric title": ("2020\n" + PLAIN, "--skip", ["--skip=1"]),
+    "a comma in one column": (
+        FRAME.assign(at="1,5").to_csv(sep="\t", index=False),
+        "'at' holds '1,5'",
+        ["--ignore=at"],
+    ),
     "short first row": ("x,1\n" + BARE, "incomplete row", ["--skip=1"]),
 }
 
@@ -140,6 +145,7 @@ BROKEN = {
     "typo": (PLAIN + "1.2.3,2,3\n", "'a' holds '1.2.3' in data row 31"),
     "typo in the first row": ("1.5,oops,3.25\n" + BARE, "header or data"),
     "thousands beside decimal commas": (GERMAN + "x;1.234;2;3\n", "'1.234'"),
+    "commas that may mark thousands": ("a\tb\n990\t1\n1,010\t2\n980\t1\n", "or thousands"),
     "unclosed quote": (PLAIN + '"1,2,3\n4,5,6\n', "has 1"),
     "ids alone": ("id\nx\ny\nz\n", "No column is left"),
     "binary": (bytes(range(256)), "not utf-8 text"),
@@ -176,6 +182,7 @@ def test_suffixes_in_upper_case_and_gzip():
         (FRAME, None),
         (NAMED, NAMES),
         (FRAME.rename_axis("nr"), COUNT),
+        (FRAME.set_axis(range(10, 40)), list(map(str, range(10, 40)))),
         (FRAME.set_axis(SHUFFLED), list(map(str, SHUFFLED))),
         (FRAME.assign(id=pd.Categorical(PADDED)), PADDED),
     ],
@@ -218,7 +225,9 @@ def test_h5ad(refusal):
     assert "obs has: r1, r2, lot" in refusal("combine", "cells.h5ad")
 
 
-@pytest.mark.parametrize("suffix", [".parquet", ".npy", ".npz", ".h5ad", ".xlsx", ".csv.gz"])
+@pytest.mark.parametrize(
+    "suffix", [".parquet", ".npy", ".npz", ".h5ad", ".xlsx", ".csv.gz", ".zip"]
+)
 def test_a_file_that_is_not_what_its_suffix_says(refusal, suffix):
     assert f"data{suffix}" in refusal("cluster", save(CLEAN, f"data{suffix}"))
 
@@ -250,3 +259,16 @@ def test_noise_and_gaps_abstain_among_text_labels():
 
 def test_features_are_not_labels(refusal):
     assert "coassoc cluster" in refusal("combine", save(CLEAN))
+
+
+def test_every_level_of_a_pandas_index_is_an_id():
+    values, ids = read(save(FRAME.set_index([np.arange(30) // 10, np.arange(30) % 10]).to_csv()))
+    np.testing.assert_array_equal(values, X)
+    assert ids == [sorted("012" * 10), COUNT[:10] * 3]
+
+
+@pytest.mark.parametrize("ids", [NAMES, COUNT])
+def test_an_id_with_a_copy_is_not_a_labeling(refusal, ids):
+    table = pd.DataFrame({"cell_id": [*ids[:-1], ids[0]], "run": [0, 1, 2] * 10})
+    assert "--id cell_id" in refusal("combine", save(table.to_csv(index=False)))
+    assert read("data.csv", "--id=cell_id", command="combine")[0].shape == (30, 1)

@@ -58,6 +58,9 @@ class Column(NamedTuple):
         parts = (self.cells[:1000], self.cells)  # the first settles it for most columns
         return all(pc.count_distinct(part, "all").as_py() == len(part) for part in parts)
 
+    def count_distinct(self) -> int:
+        return pc.count_distinct(self.cells, "all").as_py()
+
     def has_leading_zeros(self) -> bool:
         return bool(pc.any(pc.match_substring_regex(self._strings(), r"^\s*0\d")).as_py())
 

@@ -93,10 +93,17 @@ def _is_id(column: Column, numbers: Numbers, as_labels: bool) -> bool:
     if numbers.is_text.any():
         has_fractions = (values[np.isfinite(values)] % 1).any()
         is_text = numbers.is_text.mean() > 0.5 and not has_fractions
-        return (is_named or (is_text and (is_first or as_labels))) and column.is_distinct()
+        may_be_id = is_named or (is_text and (is_first or as_labels))
+        if may_be_id and column.is_distinct():
+            return True
+        if may_be_id and as_labels and _rarely_repeats(column):
+            raise _doubt(column, "hardly ever repeats, like an id with a few copies")
+        return False
     is_whole = bool((values == values.round()).all())
     if not (is_whole and column.is_distinct()):
         if is_whole and is_named and not as_labels:
+            raise _doubt(column, "is named like an id")
+        if is_named and as_labels and _rarely_repeats(column):
             raise _doubt(column, "is named like an id")
         return False
     if is_named or (as_labels and len(values) > 2) or column.has_leading_zeros():
@@ -108,6 +115,11 @@ def _is_id(column: Column, numbers: Numbers, as_labels: bool) -> bool:
             raise _doubt(column, "holds whole numbers that never repeat, as an id does")
         say(f"warning: clustering column {column}, though it never repeats, like an id")
     return False
+
+
+def _rarely_repeats(column: Column) -> bool:
+    n_rows = len(column.cells)
+    return n_rows >= _TELLING_ROWS and column.count_distinct() > 0.9 * n_rows
 
 
 def _doubt(column: Column, reason: str) -> ValueError:

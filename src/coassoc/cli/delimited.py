@@ -22,6 +22,8 @@ _DELIMITERS = (",;\t", "| ")  # names often hold the second kind, so it comes la
 _HEAD_LINES, _HEAD_CHARACTERS, _LEAST_LINES = 1000, 100_000, 8
 _SNIFFED_LINES, _SNIFFED_WIDTH = 50, 2000
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
+_DECIMAL_POINT = re.compile(r"[+-]?\d*\.\d+([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 def read_delimited(path: Path, options: argparse.Namespace) -> list[Column]:
@@ -49,14 +51,28 @@ def _read(path: Path, options: argparse.Namespace) -> list[Column]:
     decimal = options.decimal or "."
     if options.decimal is None and delimiter != ",":
         body = (row for row in rows if row.line > layout.skipped_lines)
-        if any(_DECIMAL_COMMA.fullmatch(cell) for row in body for cell in row.cells):
-            say("reading commas as decimal marks")
-            decimal = ","
+        decimal = _decimal_mark([cell for row in body for cell in row.cells])
     table = _parse(path, options.encoding, delimiter, layout.skipped_lines, len(layout.names))
     return [
-        Column(name, at + 1, cells, decimal, is_index=at == 0 and layout.has_row_names)
+        Column(name, at + 1, cells, decimal, is_index=at < layout.n_index_columns)
         for at, (name, cells) in enumerate(zip(layout.names, table.columns, strict=True))
     ]
+
+
+def _decimal_mark(cells: list[str]) -> str:
+    commas = list(filter(_DECIMAL_COMMA.fullmatch, cells))
+    if not commas:
+        return "."
+    points = filter(_DECIMAL_POINT.fullmatch, cells)
+    if sum(not _THOUSANDS.fullmatch(cell) for cell in points) >= len(commas):
+        return "."
+    if all(map(_THOUSANDS.fullmatch, commas)):
+        raise ValueError(
+            f"The comma in {commas[0]!r} could mark decimals or thousands. Pass --decimal , for "
+            "decimals, or save the file without thousands separators."
+        )
+    say("reading commas as decimal marks")
+    return ","
 
 
 def _open(path: Path) -> Any:

@@ -38,6 +38,8 @@ def read_file(path: Path, options: argparse.Namespace, as_labels: bool) -> Conte
         raise ValueError("--key picks an array of an .npz or .h5ad file, and this is neither.")
     if suffix in (".xls", ".xlsx", ".ods"):
         raise ValueError(f"{path} is a workbook. Save its sheet as CSV first.")
+    if suffix in (".zip", ".bz2", ".xz", ".zst"):
+        raise ValueError(f"{path} is compressed, and only .gz is read. Unpack it first.")
     try:
         if suffix not in _READERS:
             return read_delimited(path, options)
@@ -61,10 +63,13 @@ def _read_parquet(path: Path, options: argparse.Namespace, as_labels: bool) -> C
         columns.append(Column(name, at + 1, cells, is_index=name in indexes))
     # pandas stores an evenly spaced index as metadata, not as a column.
     for index in indexes:
-        if isinstance(index, dict) and index["name"] is not None:
+        if not isinstance(index, dict):
+            continue
+        if index["name"] is not None or (index["start"], index["step"]) != (0, 1):
+            name = "" if index["name"] is None else str(index["name"])
             cells = pa.array(np.arange(index["start"], index["stop"], index["step"]))
             if len(cells) == len(table):
-                columns.append(Column(str(index["name"]), len(columns) + 1, cells, is_index=True))
+                columns.append(Column(name, len(columns) + 1, cells, is_index=True))
     return columns
 
 

@@ -20,7 +20,7 @@ class Row(NamedTuple):
 class Layout(NamedTuple):
     names: list[str]
     skipped_lines: int  # those above the data
-    has_row_names: bool = False
+    n_index_columns: int = 0
 
 
 def find_layout(rows: list[Row], has_header: bool | None, skip: int | None) -> Layout:
@@ -48,7 +48,7 @@ def find_layout(rows: list[Row], has_header: bool | None, skip: int | None) -> L
                 f"Line {odd[-1].line} ({_excerpt(odd[-1])}) has one cell fewer than the rows, "
                 "whose first cells repeat and so are not row names. Check --delimiter or --skip."
             )
-        return Layout(["", *odd[-1].cells], odd[-1].line, has_row_names=True)  # as R writes them
+        return Layout(["", *odd[-1].cells], odd[-1].line, n_index_columns=1)  # as R writes them
     if has_header is None:
         raise ValueError(
             f"Line {first.line} ({_excerpt(first)}) could be a header or data. "
@@ -58,7 +58,8 @@ def find_layout(rows: list[Row], has_header: bool | None, skip: int | None) -> L
         if not rest:
             raise ValueError("The table has a header but no rows.")
         _report_titles(odd)
-        return Layout(first.cells, first.line, has_row_names=not first.cells[0])
+        unnamed = list(takewhile(lambda cell: not cell, first.cells))  # the levels of an index
+        return Layout(first.cells, first.line, n_index_columns=len(unnamed))
     if odd and (len(odd[-1].cells) == width or any(map(_is_number, odd[-1].cells))):
         raise ValueError(
             f"Line {odd[-1].line} ({_excerpt(odd[-1])}) could be a title or an incomplete row. "
