@@ -21,5 +21,11 @@ def test_the_code_in_a_guide_runs(page, n_clusters):
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(block, names)
     assert names["model"].n_clusters_ == n_clusters
-    for link in re.findall(r"\]\(([^)#]+)", text):
-        assert (ROOT / "docs" / link).exists()
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name
+)
+def test_the_links_in_a_page_lead_somewhere(page):
+    for link in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / link).exists()

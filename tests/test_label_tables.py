@@ -5,7 +5,7 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 from reference.samples import noisy_table
 
-from coassoc import ConsensusWarning, Ensemble
+from coassoc import ConsensusWarning, Ensemble, scores
 
 COLUMNS = {
     "gaps": [70, 3, -1, 70, 9],
@@ -90,3 +90,15 @@ def test_a_transposed_table_is_named(n, m):
 
 def test_more_partitions_than_points_can_be_right():
     assert Ensemble(noisy_table(40, 100)).n_points == 40
+
+
+def test_an_id_column_is_warned_of():
+    table = np.column_stack([np.arange(60) % 3, np.arange(60)])
+    with pytest.warns(ConsensusWarning, match="Column 1 .* looks like an id"):
+        Ensemble(table)
+
+
+def test_a_reference_in_another_row_order_is_refused():
+    table = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 1, 1]}, index=list("wxyz"))
+    with pytest.raises(ValueError, match="another index"):
+        scores.stability(table, reference=table.iloc[::-1])

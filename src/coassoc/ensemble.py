@@ -12,7 +12,7 @@ from coassoc.backends import BackendName, export, get_backend, require_memory, t
 from coassoc.backends.base import Array, Backend, Codes
 from coassoc.coassociation import CoAssociation
 from coassoc.hypergraph import Hypergraph, distinct_rows
-from coassoc.label_tables import read_table, warn_if_transposed
+from coassoc.label_tables import read_table, warn_if_transposed, warn_of_id_columns
 from coassoc.numerics.points import dense_rows
 from coassoc.validation import index_of, lies_on_device, with_index
 
@@ -48,6 +48,7 @@ class Ensemble:
         self._read(get_backend(backend), labels, lies_on_device(labels), None)
         self.index = index_of(labels)
         warn_if_transposed(self.n_points, self.label_names)
+        warn_of_id_columns(self.n_points, self.label_names)
 
     @classmethod
     def from_members(

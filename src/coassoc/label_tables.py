@@ -14,6 +14,7 @@ from coassoc.backends import is_on_device, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.validation import ConsensusWarning, check_in_memory
 
+_MANY_ROWS = 50
 _LAYOUT = "A label table has one row for each point and one column for each partition."
 # A blank, or what `astype(str)` makes of noise and of missing values.
 _TEXT_ABSTENTION = re.compile(r"|-0*[1-9]\d*(\.0*)?|nan|NaN|None|<NA>")
@@ -49,6 +50,17 @@ def warn_if_transposed(n_points: int, names: list[np.ndarray]) -> None:
         warnings.warn(
             f"The label table has {n_points} rows and {len(names)} columns, so it looks "
             f"transposed. {_LAYOUT} If yours has one partition a row, pass its transpose.",
+            ConsensusWarning,
+            stacklevel=3,
+        )
+
+
+def warn_of_id_columns(n_points: int, names: list[np.ndarray]) -> None:
+    ids = [index for index, column in enumerate(names) if len(column) == n_points > _MANY_ROWS]
+    if ids:
+        warnings.warn(
+            f"Column {ids[0]} of the label table gives every row a label of its own, so it looks "
+            "like an id and not a clustering. Drop it, or make it the index.",
             ConsensusWarning,
             stacklevel=3,
         )

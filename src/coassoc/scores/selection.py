@@ -77,6 +77,13 @@ def cluster_stability(ensemble: Ensemble, measure: StabilityMeasure, reference: 
                 f"The reference labels {other.n_points} points and the ensemble "
                 f"{ensemble.n_points}. Both must label the same points."
             )
+        if not (
+            ensemble.index is None or other.index is None or ensemble.index.equals(other.index)
+        ):
+            raise ValueError(
+                "The reference has another index than the ensemble, and rows are matched by "
+                "position. Align it first, with reference.loc[table.index]."
+            )
         ones = xp.ones(ensemble.n_points, np.int64)
         crossing = cross(backend, ensemble.by_point(), other.by_point(), ones)
         overlaps = backend.overlaps(crossing)
