@@ -119,9 +119,9 @@ def lines(n, machine, arguments):
                 line = {"rows": n, "input": f"{shape}, k = {k}", "call": name, "floor": floor}
                 if not re.search(arguments.only, f"{name}, {line['input']}"):
                     continue
-                # A pair is a step that is not timed, and the call that takes its result.
-                call = partial(call[1], call[0]()) if isinstance(call, tuple) else call
                 try:
+                    # A pair is a step that is not timed, and the call that takes its result.
+                    call = partial(call[1], call[0]()) if isinstance(call, tuple) else call
                     result, line["seconds"], _ = measure.timed(call, backend)
                 except MemoryError as refusal:
                     yield line | {"refused": str(refusal)}

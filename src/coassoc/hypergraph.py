@@ -136,15 +136,15 @@ def _on_cpu(table: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> Hyper
     return Hypergraph(get_backend("cpu"), Codes(table, offsets), counts)
 
 
+def require_contingency(backend: Backend, n_left: int, n_right: int) -> None:
+    purpose = f"The contingency matrix of {n_left:,} by {n_right:,} base clusters"
+    advice = "Use fewer partitions, or partitions with fewer clusters."
+    require_memory(backend, 16 * n_left * n_right, purpose, advice)
+
+
 def cross(backend: Backend, left: Codes, right: Codes, weights: Array) -> Crossing:
     """Count the points in each pair of a left and a right cluster."""
-    shape = int(left.offsets[-1]), int(right.offsets[-1])
-    require_memory(
-        backend,
-        16 * shape[0] * shape[1],
-        f"The contingency matrix of {shape[0]:,} by {shape[1]:,} base clusters",
-        "Use fewer partitions, or partitions with fewer clusters.",
-    )
+    require_contingency(backend, int(left.offsets[-1]), int(right.offsets[-1]))
     table = backend.contingency(left, right, weights)
     sizes = [table[start:stop].sum(axis=0) for start, stop in pairwise(left.offsets.tolist())]
     return Crossing(table, left.offsets, right.offsets, backend.xp.stack(sizes))

@@ -24,6 +24,7 @@ from coassoc.distributed.streaming import HostShards
 from coassoc.distributed.tables import merged_ensemble
 from coassoc.distributed.workspace import ShardedWorkspace, labeller_of
 from coassoc.ensemble import Ensemble
+from coassoc.hypergraph import require_contingency
 from coassoc.members.assembly import MemberChoice, assemble, draw_cluster_counts
 from coassoc.members.workspace import Workspace
 from coassoc.progress import reporting
@@ -204,6 +205,9 @@ class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
         )
         return (1 if may_be_one else evidence.best), evidence
 
+    def _needs_contingency(self) -> bool:
+        return True
+
     def _cluster_counts(self, n_rows: int, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
         default = self._default_cluster_range(n_rows, n_clusters)
         return draw_cluster_counts(self.n_partitions, self.cluster_range, default, n_rows, rng)
@@ -212,6 +216,8 @@ class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
         self, workspace: Workspace, n_clusters: int, rng: np.random.Generator, on_device: bool
     ) -> Ensemble:
         counts = self._cluster_counts(workspace.n_rows, n_clusters, rng)
+        if self._needs_contingency():  # refuse now, not once the members have taken their time
+            require_contingency(workspace.backend, int(counts.sum()), int(counts.sum()))
         self.ensemble_ = assemble(workspace, self.members, counts, rng, self.on_error, on_device)
         return self.ensemble_
 

@@ -125,6 +125,10 @@ class ConsensusClustering(MemberClusterer):
     def _prepared(self, X: Any, reset: bool) -> Any:
         return unit_rows(X) if self._rescales else X
 
+    def _needs_contingency(self) -> bool:
+        """Other methods refuse for themselves, if they need it."""
+        return self.method == "lwea"
+
     def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
         return n_clusters, 2 * n_clusters
 

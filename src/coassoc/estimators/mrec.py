@@ -122,6 +122,9 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
     def _check_settings(self) -> None:
         self._make_uelm(2, None)._check_settings()
 
+    def _needs_contingency(self) -> bool:
+        return False
+
     def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
         return n_clusters, max(min(math.isqrt(n_rows), _FINEST), 2 * n_clusters)
 
