@@ -14,7 +14,7 @@ from coassoc import combine, members, metrics
 
 
 def tables(data_dir):
-    yield "noisy copies, 100,000 x 30", *synthetic.noisy_labels(100_000, 30, 10)
+    yield "noisy copies, 75,000 x 30", *synthetic.noisy_labels(75_000, 30, 10)
     X, y = datasets.load("mnist", data_dir)
     # Members that stop early and see few features leave almost no two rows alike.
     counts = np.random.default_rng(0).integers(10, 100, 30).tolist()

@@ -20,6 +20,7 @@ LINKAGES = ["average", "single", "complete"]
 def set_block_size(monkeypatch, size):
     for groups in (MeanGroups, PooledGroups):
         monkeypatch.setattr(groups, "block_size", staticmethod(lambda *_: size))
+    monkeypatch.setattr(PooledGroups, "rows_worth_keeping", staticmethod(lambda _: 4))
 
 
 def example(backend, kind, n, seed):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coassoc.backends.base import Array, Pooling, Side
+from coassoc.backends.base import Array, Pooling, Side, SparseRows
 from coassoc.numerics.similarity import Similarity, mean_rows
 
 
@@ -61,11 +61,23 @@ class MeanGroups:
         self.used = end
 
 
+class _Round(NamedTuple):
+    similarities: Array  # of the block's groups to all groups
+    position: np.ndarray  # each group's row and column there
+    column_of_row: Array
+    n_rows: np.ndarray  # in each column's group
+
+
 class PooledGroups:
-    """Any linkage of any measure: two groups are compared through all their pairs of rows."""
+    """Any linkage of any measure: two groups are compared through all their pairs of rows.
+
+    A large group is many others' best neighbour, and comes up round after round. So under average
+    linkage its mean similarity to every row is kept, and carried through its merges.
+    """
 
     def __init__(self, similarity: Similarity, sizes: np.ndarray, pooling: Pooling) -> None:
         self.similarity, self.sizes, self.pooling = similarity, sizes, pooling
+        self.kept: dict[int, Array] = {}
 
     @staticmethod
     def block_size(n_groups: int) -> int:
@@ -79,24 +91,50 @@ class PooledGroups:
         groups = position[group_of]
         rows = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
         shares = self.sizes[rows] / np.bincount(group_of, self.sizes)[group_of[rows]]
-        parts = (
-            backend.asarray(rows),
-            backend.asarray(groups[rows]),
-            backend.asarray(shares, np.float32),
-        )
+        bounds = np.searchsorted(groups[rows], np.arange(size + len(others) + 1))
+        is_kept = np.array([group in self.kept for group in block.tolist()])
 
-        def first(count: int) -> Side:
-            return self.similarity.side(*(part[:count] for part in parts))
+        def side(chosen: np.ndarray | slice) -> Side:
+            parts = (rows[chosen], groups[rows[chosen]], shares[chosen].astype(np.float32))
+            return self.similarity.side(*map(backend.asarray, parts))
 
         out = xp.zeros((size, size + len(others)), np.float32)
         if self.pooling == Pooling.MIN:
             out += np.inf
-        queries = first(int(np.searchsorted(groups[rows], size)))
-        self.similarity.pool(queries, first(len(rows)), self.pooling, out)
+        everyone, asking = side(slice(None)), np.flatnonzero(~is_kept[groups[rows[: bounds[size]]]])
+        self.similarity.pool(side(asking), everyone, self.pooling, out)
+        if is_kept.any():
+            by_row = xp.stack([self.kept[group] for group in block[is_kept].tolist()], axis=1)
+            indices, ends = backend.asarray(rows, np.int32), backend.asarray(bounds)
+            means = SparseRows(everyone.shares, indices, ends[:-1], ends[1:], len(group_of))
+            pooled = backend.sparse_product(means, by_row).T.astype(np.float32)
+            out[backend.asarray(np.flatnonzero(is_kept))] = pooled
+        self.last = _Round(out, position, backend.asarray(groups), np.diff(bounds))
+
         inside = out[:, :size].copy()
         out[:, :size] = 0
         nearest = out.argmax(axis=1)
-        return Comparison(inside, out[xp.arange(size), nearest], nearest - size)
+        found = Comparison(inside, out[xp.arange(size), nearest], nearest - size)
+        out[:, :size] = inside
+        return found
 
     def merge(self, groups: np.ndarray, into: np.ndarray, sizes: np.ndarray) -> None:
-        """Nothing is kept for a group."""
+        backend, (out, position, column_of_row, n_rows) = self.similarity.backend, self.last
+        for group in groups.tolist():
+            self.kept.pop(group, None)
+        if self.pooling != Pooling.MEAN:
+            return
+        survivors, numbers = np.unique(into, return_inverse=True)
+        large = np.bincount(numbers, n_rows[position[groups]]) >= self.rows_worth_keeping(
+            len(position)
+        )
+        for survivor in survivors[large].tolist():
+            own = into == survivor
+            shares = backend.asarray(sizes[own] / sizes[own].sum())[:, None]
+            mean = (out[backend.asarray(position[groups[own]])] * shares).sum(axis=0)
+            self.kept[survivor] = mean.astype(np.float32)[column_of_row]
+
+    @staticmethod
+    def rows_worth_keeping(n_rows: int) -> int:
+        """At most 512 groups can be this large, which bounds the memory."""
+        return max(32, n_rows // 512)
