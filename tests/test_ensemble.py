@@ -52,6 +52,7 @@ def test_a_pickled_ensemble_lies_on_the_cpu(backend):
     assert_array_equal(restored.labels, ensemble.labels)
 
 
+@pytest.mark.filterwarnings("ignore:.*looks like an id")
 def test_a_contingency_matrix_that_cannot_fit_is_refused():
     with pytest.raises(MemoryError, match=r"contingency matrix.*fewer"):
         Ensemble(np.arange(500_000)[:, None], backend="cpu").contingency()

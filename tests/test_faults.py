@@ -34,7 +34,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 X = np.random.default_rng(0).random((20_000, 50))
 threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
 try:
-    PCPA(50, n_partitions=1000, backend="cpu").fit(X)
+    PCPA(20, n_partitions=300, backend="cpu").fit(X)
 except KeyboardInterrupt:
     print(fit())
 """

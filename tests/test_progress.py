@@ -28,7 +28,7 @@ def test_members_have_a_bar(capsys):
 
 @pytest.mark.parametrize("linkage", ["average", "single", "complete"])
 def test_linkage_has_a_bar(capsys, linkage):
-    combine(noisy_table(), 3, consensus=linkage, verbose=True)
+    combine(noisy_table(), 3, linkage=linkage, verbose=True)
     assert set(finished_bars(capsys)) == {"linkage"}
 
 

@@ -14,9 +14,9 @@ JOBS = {
     "members": lambda on: members.kmeans_ensemble(blobs(50)[0], [4], random_state=0, **on).labels,
     "dense": lambda on: Ensemble(TABLE, **on).coassociation(matrix="eac").to_dense(),
     "product": lambda on: Ensemble(TABLE, **on).coassociation(matrix="itou") @ np.arange(140),
-    "average": lambda on: combine(TABLE, 3, **on).tree,
-    "single": lambda on: combine(TABLE, 3, consensus="single", **on).tree,
-    "complete": lambda on: combine(TABLE, 3, consensus="complete", **on).tree,
+    "average": lambda on: combine(TABLE, 3, "pcpa", **on).tree,
+    "single": lambda on: combine(TABLE, 3, "pcpa", consensus="single", **on).tree,
+    "complete": lambda on: combine(TABLE, 3, "pcpa", consensus="complete", **on).tree,
     "confidence": lambda on: combine(TABLE, 3, "cesbnmi", keep=0.2, **on).confidence,
 }
 

@@ -75,6 +75,7 @@ def test_clusters_are_embedded_and_vote_as_defined(method, backend, clustered):
 
 
 @pytest.mark.parametrize("method", ["cspa", "hbgf"])
+@pytest.mark.filterwarnings("ignore:.*looks like an id")
 def test_a_hundred_thousand_base_clusters_need_no_square_matrix(method):
     points = np.arange(60_000)
     truth = points % 2

@@ -142,6 +142,7 @@ def test_a_bad_option_is_named(method, option, value, error):
 
 
 @pytest.mark.parametrize("method", ["mcla", "womc", "wct", "srs", "ecpcs"])
+@pytest.mark.filterwarnings("ignore:.*looks like an id")
 def test_cluster_matrices_that_cannot_fit_are_refused(method):
     with pytest.raises(MemoryError, match="base clusters"):
         combine(np.tile(np.arange(100_000)[:, None], 3), 2, method, backend="cpu")
