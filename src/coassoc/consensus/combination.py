@@ -20,12 +20,15 @@ from coassoc.distributed.result import ShardedConsensus
 from coassoc.distributed.tables import merged_ensemble, table_shards
 from coassoc.ensemble import Ensemble, as_ensemble
 from coassoc.progress import reporting
-from coassoc.scores.measures import MEASURES
-from coassoc.scores.selection import StabilityMeasure, cluster_stability, usable_selection
+from coassoc.scores.selection import (
+    StabilityMeasure,
+    check_measure,
+    cluster_stability,
+    usable_selection,
+)
 from coassoc.validation import (
     ConsensusWarning,
     Seed,
-    check_choice,
     check_n_clusters,
     check_positive,
     is_dask,
@@ -81,8 +84,7 @@ def combine(
     """
     cut_rows, rng = find_method(method, options), make_rng(random_state)
     keep = check_positive(DEFAULT_KEEP.get(method, 1) if keep is None else keep, "keep", maximum=1)
-    if not callable(measure):
-        check_choice(measure, "measure", MEASURES)
+    check_measure(measure)
     if keep == 1 and reference is not None:
         raise ValueError("reference only scores clusters for selection. Pass keep below 1 too.")
     if is_dask(labels):

@@ -17,6 +17,7 @@ from coassoc.consensus.evidence import (
 from coassoc.consensus.linkage import eac
 from coassoc.consensus.problem import Problem
 from coassoc.hypergraph import Hypergraph
+from coassoc.validation import check_choice
 
 _MOST_SHOWN = 64  # candidates, the longest lived, that get their figures
 
@@ -30,8 +31,8 @@ def choose_by_lifetime(whole: Hypergraph, n_clusters: Any, rng: np.random.Genera
     graph = whole.select(np.ones(whole.n_clusters, bool))[0]
     sizes, backend, n = np.diff(graph.codes.offsets), graph.backend, graph.n_rows
     if isinstance(n_clusters, str):
+        check_choice(n_clusters, "n_clusters", ("auto",))
         # No more clusters than the finest partition has, however many that is.
-        check_candidates(n_clusters, n, 2)
         candidates = np.arange(min(2, n), min(n, max(2, sizes.max())) + 1)
     else:
         candidates = check_candidates(n_clusters, whole.n_points, 2)

@@ -14,8 +14,7 @@ from coassoc.consensus.result import Consensus
 from coassoc.ensemble import Ensemble
 from coassoc.estimators.base import ClusterCount, EnsembleClusterer
 from coassoc.members.assembly import MemberChoice
-from coassoc.scores.measures import MEASURES
-from coassoc.scores.selection import StabilityMeasure
+from coassoc.scores.selection import StabilityMeasure, check_measure
 from coassoc.validation import Seed, check_choice, check_positive
 
 
@@ -95,8 +94,7 @@ class CESBNMI(EnsembleClusterer):
         self.verbose = verbose
 
     def _check_settings(self) -> None:
-        if not callable(self.measure):
-            check_choice(self.measure, "measure", MEASURES)
+        check_measure(self.measure)
         check_positive(self.keep, "keep", maximum=1)
         check_choice(self.consensus, "consensus", CESBNMI_ROUTES)
         check_choice(self.matrix, "matrix", MATRICES)

@@ -18,8 +18,7 @@ from coassoc.members.neighbourhood import neighbourhood_of
 from coassoc.members.refinement import judge, smoothed
 from coassoc.members.workspace import Workspace
 from coassoc.numerics.ranges import unit_rows
-from coassoc.scores.measures import MEASURES
-from coassoc.scores.selection import StabilityMeasure
+from coassoc.scores.selection import StabilityMeasure, check_measure
 from coassoc.validation import Seed, check_choice, check_count, check_positive
 
 DEFAULT_MEMBERS = ("spectral", "community", "spectral-scaled", "community-scaled", "kmeans-scaled")
@@ -115,8 +114,7 @@ class ConsensusClustering(MemberClusterer):
         check_choice(self.metric, "metric", ("euclidean", "cosine"))
         if self.keep is not None:
             check_positive(self.keep, "keep", maximum=1)
-        if not callable(self.measure):
-            check_choice(self.measure, "measure", MEASURES)
+        check_measure(self.measure)
 
     @property
     def _rescales(self) -> bool:

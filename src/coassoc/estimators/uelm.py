@@ -166,7 +166,7 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
         hidden = partial(layer.activations, backend, workspace.points)
         points = workspace.reduced(rng)[0]
         index = NeighbourIndex.build(backend, points, rng)
-        found = index.search(backend, points, self.n_neighbors + 1)[1]
+        found = index.search(backend, None, self.n_neighbors + 1)[1]
         # The nearest is the point itself, or a copy of it.
         neighbours = found[:, 1:] if found.shape[1] > 1 else found
         return neighbour_moments(backend, hidden, layer.n_hidden, neighbours, index.rows)

@@ -20,6 +20,7 @@ from coassoc.numerics.neighbour_graph import Cells, NeighbourGraph
 from coassoc.numerics.neighbours import NeighbourIndex
 from coassoc.numerics.points import Frame, dense_rows
 from coassoc.numerics.projection import Projection, principal_components
+from coassoc.numerics.ranges import column_extremes
 
 MAX_VERTICES = 2**17
 """Beyond this many rows, the graphs hold a sample, and other rows follow their nearest vertex."""
@@ -42,7 +43,8 @@ class Views(NamedTuple):
         if isinstance(points, SparseRows):
             scaled = plain or principal_components(backend, points, d, rng)
         else:
-            ranges = to_host(points.max(axis=0) - points.min(axis=0)).astype(np.float64)
+            low, high = column_extremes(points)
+            ranges = (high - low).astype(np.float64)
             scales = np.where(ranges > 0, 1 / np.maximum(ranges, 1e-30), 0)
             scaled = principal_components(backend, points, REDUCED_FEATURES, rng, scales)
         if d < _DIRECTIONS_FROM:
@@ -106,18 +108,18 @@ class Neighbourhood:
         coordinates = views.apply(backend, sample)
         firsts, self.vertex_of_row = _distinct(backend, coordinates)
         self.row_of_vertex = rows[firsts]
-        self._reaches = [float(abs(view).max()) or 1.0 for view in coordinates]
-        self._points = [
-            view[firsts] / np.float32(reach)
-            for view, reach in zip(coordinates, self._reaches, strict=True)
+        reaches = [float(abs(view).max()) or 1.0 for view in coordinates]
+        distinct = [view[firsts] for view in coordinates]
+        self.graphs = [
+            NeighbourGraph.build(backend, view / np.float32(reach), rng)
+            for view, reach in zip(distinct, reaches, strict=True)
         ]
-        self.graphs = [NeighbourGraph.build(backend, view, rng) for view in self._points]
         self._cells: dict[tuple[int, int], Cells] = {}
 
         plain, scaled = (max(graph.spacing, 1e-6) for graph in self.graphs)
         shares = (min(1, scaled / plain), min(1, plain / scaled))
-        factors = (shares[0] / self._reaches[0], shares[1] / self._reaches[1])
-        vertices = _side_by_side(backend, [view[firsts] for view in coordinates], factors)
+        factors = (shares[0] / reaches[0], shares[1] / reaches[1])
+        vertices = _side_by_side(backend, distinct, factors)
         self.finder = VertexFinder(workspace.frame, views, factors, vertices)
         if len(rows) < workspace.n_rows:
             self.vertex_of_row = self.finder.find(backend, points)

@@ -64,10 +64,14 @@ def select_clusters(
     )
 
 
-def cluster_stability(ensemble: Ensemble, measure: StabilityMeasure, reference: Any) -> Array:
-    graph, backend, xp = ensemble.graph, ensemble.backend, ensemble.backend.xp
+def check_measure(measure: StabilityMeasure) -> None:
     if not callable(measure):
         check_choice(measure, "measure", MEASURES)
+
+
+def cluster_stability(ensemble: Ensemble, measure: StabilityMeasure, reference: Any) -> Array:
+    graph, backend, xp = ensemble.graph, ensemble.backend, ensemble.backend.xp
+    check_measure(measure)
     if reference is None:
         crossing, overlaps = graph.crossing, graph.overlaps
     else:
