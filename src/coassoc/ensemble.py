@@ -12,7 +12,7 @@ from coassoc.backends import BackendName, export, get_backend, require_memory, t
 from coassoc.backends.base import Array, Backend, Codes
 from coassoc.coassociation import CoAssociation
 from coassoc.hypergraph import Hypergraph, distinct_rows
-from coassoc.label_tables import read_table, warn_if_transposed, warn_of_id_columns
+from coassoc.label_tables import rank_numbers, read_table, warn_if_transposed, warn_of_id_columns
 from coassoc.numerics.points import dense_rows
 from coassoc.validation import index_of, lies_on_device, with_index
 
@@ -52,19 +52,41 @@ class Ensemble:
 
     @classmethod
     def from_members(
-        cls, backend: Backend, labels: Array, on_device: bool, labeller: Labeller | None
+        cls,
+        backend: Backend,
+        labels: Array,
+        on_device: bool,
+        labeller: Labeller | None,
+        stand_ins: Array | None = None,
     ) -> Ensemble:
-        """Build an ensemble from members' (partitions, n) labels, and their way to label more."""
+        """Build an ensemble from members' (partitions, n) labels, and their way to label more.
+
+        With `stand_ins`, point i has the labels in column `stand_ins[i]` of a narrower table.
+        """
         ensemble = cls.__new__(cls)
-        ensemble._read(backend, labels.T, on_device, labeller)
+        if stand_ins is None:
+            ensemble._read(backend, labels.T, on_device, labeller)
+            return ensemble
+        counts = _occurrences(backend, stand_ins, labels.shape[1])
+        used = backend.xp.flatnonzero(counts)
+        labels = backend.xp.take(labels, used, axis=1)
+        ensemble._read(backend, labels.T, on_device, labeller, counts[used])
+        rows = backend.xp.zeros(len(counts), np.int64)
+        rows[used] = ensemble.row_of_point
+        ensemble.row_of_point, ensemble.n_points = rows[stand_ins], len(stand_ins)
         return ensemble
 
     def _read(
-        self, backend: Backend, table: Any, on_device: bool, labeller: Labeller | None
+        self,
+        backend: Backend,
+        table: Any,
+        on_device: bool,
+        labeller: Labeller | None,
+        counts: Array | None = None,
     ) -> None:
         labels, self.label_names = read_table(backend, table)
         sizes = np.array([len(names) for names in self.label_names])
-        self.graph, self.row_of_point = distinct_rows(backend, labels, sizes)
+        self.graph, self.row_of_point = distinct_rows(backend, labels, sizes, counts)
         self.on_device, self.labeller = on_device, labeller
         self.n_partitions, self.n_points = labels.shape
         self.n_base_clusters, self.n_distinct_rows = self.graph.n_clusters, self.graph.n_rows
@@ -161,13 +183,13 @@ class Ensemble:
     def split_by(self, labels: Array) -> tuple[Ensemble, Array, Array]:
         """Return a copy with rows split by the points' labels, and their parents and labels."""
         xp, span, (table, offsets) = self.backend.xp, int(labels.max()) + 2, self.graph.codes
-        keys = self.row_of_point * span + (labels + 1)
-        keys, rows, counts = xp.unique(keys, return_inverse=True, return_counts=True)
+        rows, found = rank_numbers(self.backend, self.row_of_point * span + (labels + 1))
+        keys, counts = self.backend.asarray(found), _occurrences(self.backend, rows, len(found))
         split, parents = self._copy(), keys // span
         split.graph = Hypergraph(
             self.backend, Codes(xp.take(table, parents, axis=1), offsets), counts
         )
-        split.row_of_point = rows
+        split.row_of_point = rows.astype(np.int64, copy=False)
         return split, parents, keys % span - 1
 
     def _copy(self) -> Self:
@@ -185,6 +207,13 @@ class Ensemble:
         wanted = xp.clip(labels, -1, span - 1) + span * xp.arange(self.n_partitions)[:, None]
         found = xp.minimum(xp.searchsorted(keys, wanted), len(keys) - 1)
         return Codes(xp.where(keys[found] == wanted, found, -1).astype(np.int32), offsets)
+
+
+def _occurrences(backend: Backend, values: Array, size: int) -> Array:
+    """Not bincount, of whose bins CuPy keeps a copy for each block of threads."""
+    counts = backend.xp.zeros(size, np.int64)
+    backend.xp.add.at(counts, values, 1)
+    return counts
 
 
 def as_ensemble(labels: Any, backend: Any = "auto") -> Ensemble:

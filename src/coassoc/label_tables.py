@@ -92,7 +92,7 @@ def _host_array(table: Any) -> np.ndarray:
 
 def _encode(backend: Backend, column: Any) -> tuple[Array, np.ndarray]:
     if is_on_device(column) or (isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"):
-        return _encode_numbers(backend, backend.asarray(column))
+        return rank_numbers(backend, backend.asarray(column))
     if hasattr(column, "factorize"):
         codes, values = column.factorize()
     else:
@@ -135,7 +135,11 @@ def _check_whole(values: Array) -> None:
             )
 
 
-def _encode_numbers(backend: Backend, column: Array) -> tuple[Array, np.ndarray]:
+def rank_numbers(backend: Backend, column: Array) -> tuple[Array, np.ndarray]:
+    """Return each whole number's rank, -1 if it is negative, and the numbers ranked.
+
+    Numbers in a range not much wider than their count are ranked without a sort.
+    """
     xp = backend.xp
     if column.dtype.kind == "f":
         column = xp.where(xp.isnan(column), -1, column)

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -9,7 +11,8 @@ from sklearn.datasets import load_digits, make_circles, make_moons
 from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from coassoc import ConsensusClustering, ConsensusWarning
+from coassoc import ConsensusClustering, ConsensusWarning, Ensemble
+from coassoc.backends import to_host
 from coassoc.consensus.methods import METHODS
 from coassoc.members import FAMILIES, neighbourhood
 
@@ -153,6 +156,28 @@ def test_the_walk_moves_a_few_points():
 def test_rows_beyond_the_vertices_follow_the_nearest(backend, monkeypatch):
     monkeypatch.setattr(neighbourhood, "MAX_VERTICES", 60)
     assert_finds(*separated([50, 40, 30]), backend=backend)
+
+
+@pytest.mark.parametrize(
+    "members", [["community", "spectral"], ["community", "kmeans", "spectral"]]
+)
+def test_the_ensemble_of_the_vertices_is_that_of_all_rows(backend, monkeypatch, members):
+    monkeypatch.setattr(neighbourhood, "MAX_VERTICES", 60)
+    ours = fit(OVERLAPPING, backend=backend, members=members, n_partitions=3).ensemble_
+    written_out = Ensemble(to_host(ours.labeller(ours.backend, OVERLAPPING)).T, backend=backend)
+    assert (ours.n_points, ours.n_distinct_rows) == (300, written_out.n_distinct_rows)
+    assert_array_equal(ours.labels, written_out.labels)
+    assert_array_equal(ours.contingency(), written_out.contingency())
+
+
+def test_predict_searches_the_vertices_once_among_mixed_members(monkeypatch):
+    monkeypatch.setattr(neighbourhood, "MAX_VERTICES", 60)
+    model = fit(OVERLAPPING, members=["community", "kmeans", "spectral"], n_partitions=6)
+    finder = neighbourhood.VertexFinder
+    with mock.patch.object(finder, "find", autospec=True, side_effect=finder.find) as find:
+        model.predict(OVERLAPPING)
+        model.ensemble_.labeller(model.ensemble_.backend, OVERLAPPING)
+    assert find.call_count == 2
 
 
 @pytest.mark.parametrize("refine", [True, False])

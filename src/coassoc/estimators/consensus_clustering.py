@@ -169,8 +169,8 @@ class ConsensusClustering(MemberClusterer):
         before, after = backend.xp.take(backend.asarray(self._vertex_labels), vertex, axis=1)
         if self._unrefined is None:
             return after
-        assert self.ensemble_.labeller is not None
-        labels = self._unrefined.assign(backend, self.ensemble_.labeller(backend, X))
+        assert isinstance(self.ensemble_.labeller, StackedLabeller)
+        labels = self._unrefined.assign(backend, self.ensemble_.labeller(backend, X, vertex))
         return backend.xp.where(labels == before, after, labels)
 
 

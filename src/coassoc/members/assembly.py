@@ -16,6 +16,7 @@ from coassoc.ensemble import Ensemble, Labeller
 from coassoc.members.clusterers import clusterer_member, is_clusterer, name_of
 from coassoc.members.families import FAMILIES
 from coassoc.members.graph import VertexLabeller
+from coassoc.members.neighbourhood import neighbourhood_of
 from coassoc.members.workspace import Family, Workspace
 from coassoc.progress import reporting
 from coassoc.validation import (
@@ -69,19 +70,22 @@ class StackedLabeller:
 
     parts: dict[str, Labeller | None]
 
-    def __call__(self, backend: Backend, X: Any) -> Array:
-        able = [labeller for labeller in self.parts.values() if labeller is not None]
-        if len(able) < len(self.parts):
-            culprit = next(name for name, labeller in self.parts.items() if labeller is None)
-            raise MemberError(
-                f"{culprit} cannot label new rows. Use labels_ or fit_predict, "
-                "or choose members that have a predict method."
-            )
-        graphs = [labeller for labeller in able if isinstance(labeller, VertexLabeller)]
-        if len(graphs) == len(able):  # they share their vertices, so one search serves all
-            labels = np.concatenate([labeller.labels for labeller in graphs])
-            return VertexLabeller(graphs[0].finder, labels)(backend, X)
-        return _stacked(backend, [labeller(backend, X) for labeller in able])
+    def __call__(self, backend: Backend, X: Any, vertices: Array | None = None) -> Array:
+        """The graph families share one search for the rows' `vertices`, unless those are given."""
+        for name, labeller in self.parts.items():
+            if labeller is None:
+                raise MemberError(
+                    f"{name} cannot label new rows. Use labels_ or fit_predict, "
+                    "or choose members that have a predict method."
+                )
+        tables = []
+        for labeller in filter(None, self.parts.values()):
+            if isinstance(labeller, VertexLabeller):
+                vertices = labeller.finder(backend, X) if vertices is None else vertices
+                tables.append(labeller.at(backend, vertices))
+            else:
+                tables.append(labeller(backend, X))
+        return _stacked(backend, tables)
 
 
 def make_ensemble(
@@ -171,9 +175,16 @@ def assemble(
     if skipped:
         message = f"Skipped {len(counts) - len(names)} of {len(counts)} members. {skipped[0]}"
         warnings.warn(message, ConsensusWarning, stacklevel=3)
-    backend = workspace.backend
+    backend, stand_ins = workspace.backend, None
+    of_vertices = [isinstance(labeller, VertexLabeller) for labeller in labellers.values()]
+    if all(of_vertices):
+        stand_ins = neighbourhood_of(workspace, rng).vertex_of_row
+    else:
+        for at in np.flatnonzero(of_vertices):
+            vertices = neighbourhood_of(workspace, rng).vertex_of_row
+            tables[at] = backend.xp.take(tables[at], vertices, axis=1)
     ensemble = MemberEnsemble.from_members(
-        backend, _stacked(backend, tables), on_device, StackedLabeller(labellers)
+        backend, _stacked(backend, tables), on_device, StackedLabeller(labellers), stand_ins
     )
     assert isinstance(ensemble, MemberEnsemble)
     ensemble.member_names, ensemble.skipped = names, skipped

@@ -1,4 +1,7 @@
-"""Members that cut a neighbour graph, and k-means members in the same two views."""
+"""Members that cut a neighbour graph, and k-means members in the same two views.
+
+They label the graphs' vertices only. `assemble` gives each row the labels of its vertex.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +34,10 @@ class VertexLabeller:
     labels: np.ndarray
 
     def __call__(self, backend: Backend, X: Any) -> Array:
-        return backend.xp.take(backend.asarray(self.labels), self.finder(backend, X), axis=1)
+        return self.at(backend, self.finder(backend, X))
+
+    def at(self, backend: Backend, vertices: Array) -> Array:
+        return backend.xp.take(backend.asarray(self.labels), vertices, axis=1)
 
 
 def spectral_members(
@@ -107,5 +113,4 @@ def _cell_graph(
 
 
 def _members(neighbourhood: Neighbourhood, of_vertices: Array) -> Members:
-    labels = neighbourhood.backend.xp.take(of_vertices, neighbourhood.vertex_of_row, axis=1)
-    return labels, VertexLabeller(neighbourhood.finder, to_host(of_vertices))
+    return of_vertices, VertexLabeller(neighbourhood.finder, to_host(of_vertices))

@@ -1,4 +1,4 @@
-"""Fused distances and top-k: a tile of queries stays in cache while panels of points pass by."""
+"""Fused distances and top-k: a tile of queries lies in the lanes while the points pass by."""
 
 from __future__ import annotations
 
@@ -6,21 +6,25 @@ import numpy as np
 
 from coassoc.backends.base import LANES, QUERY_TILE, SearchPlan
 from coassoc.backends.cpu import simd
-from coassoc.backends.cpu.distances import dense_distances
-from coassoc.backends.cpu.runtime import aligned_zeros, kernel, spread
+from coassoc.backends.cpu.distances import ROWS_AT_ONCE, dense_distances
+from coassoc.backends.cpu.runtime import aligned_zeros, helper, kernel, spread
+
+_RUN = 2 * ROWS_AT_ONCE  # points that one comparison rules out
 
 
 def nearest_rows(
     points: np.ndarray, queries: np.ndarray, plan: SearchPlan, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    n, d = points.shape
-    panels = aligned_zeros(-(-n // LANES), d, LANES)
-    for lane in range(LANES):
-        panels[: len(points[lane::LANES]), :, lane] = points[lane::LANES]
     distances = np.full((len(queries), count), np.inf, np.float32)
     indices = np.full(distances.shape, -1, np.int32)
+
+    def search(start: int, stop: int) -> None:
+        panels = aligned_zeros(QUERY_TILE // LANES, points.shape[1], LANES)
+        scratch = (panels, aligned_zeros(_RUN, LANES), aligned_zeros(QUERY_TILE))
+        _search(start, stop, points, queries, *plan, *scratch, distances, indices)
+
     cost = queries.size * float(np.diff(plan.ranges).sum()) / len(plan.ranges) / 4
-    spread(_search, len(plan.lists), cost, panels, queries, *plan, distances, indices)
+    spread(search, len(plan.lists), cost)
     return distances, indices
 
 
@@ -28,38 +32,68 @@ def nearest_rows(
 def _search(
     start: int,
     stop: int,
-    panels: np.ndarray,
+    points: np.ndarray,
     queries: np.ndarray,
     tiles: np.ndarray,
     lists: np.ndarray,
     ranges: np.ndarray,
+    panels: np.ndarray,
+    found: np.ndarray,
+    worst: np.ndarray,
     distances: np.ndarray,
     indices: np.ndarray,
 ) -> None:
-    rows = np.empty(QUERY_TILE, np.int64)
-    found = np.empty((QUERY_TILE, LANES), np.float32)
-    worst = np.empty(QUERY_TILE, np.float32)
-    last = distances.shape[1] - 1
+    rows = np.empty(_RUN, np.int64)
     for tile in range(start, stop):
-        size = tiles[tile + 1] - tiles[tile]
+        first, size = tiles[tile], tiles[tile + 1] - tiles[tile]
         for i in range(QUERY_TILE):
-            rows[i], worst[i] = tiles[tile] + min(i, size - 1), np.inf
+            worst[i] = np.inf if i < size else -1
+        for i in range(size):
+            for j in range(queries.shape[1]):
+                panels[i // LANES, j, i % LANES] = queries[first + i, j]
         for r in range(ranges.shape[1]):
-            low, high = ranges[lists[tile], r, 0], ranges[lists[tile], r, 1]
-            for panel in range(low // LANES, -(-high // LANES) if high > low else 0):
-                dense_distances(panels, panel, queries, rows, size, found)
-                for i in range(size):
-                    limit = simd.splat(simd.element(worst, i), LANES)
-                    lanes = simd.lanes_above(limit, simd.load(found, i * LANES, LANES))
-                    while lanes:
-                        lane = simd.lowest_bit(lanes)
-                        lanes &= lanes - 1
-                        point, distance = panel * LANES + lane, found[i, lane]
-                        if low <= point < high and distance < worst[i]:
-                            row, at = rows[i], last
-                            while at > 0 and distances[row, at - 1] > distance:
-                                distances[row, at] = distances[row, at - 1]
-                                indices[row, at] = indices[row, at - 1]
-                                at -= 1
-                            distances[row, at], indices[row, at] = distance, point
-                            worst[i] = distances[row, last]
+            high = ranges[lists[tile], r, 1]
+            for low in range(ranges[lists[tile], r, 0], high, _RUN):
+                run = min(_RUN, high - low)
+                for at in range(_RUN):
+                    rows[at] = low + min(at, run - 1)
+                for panel in range(-(-size // LANES)):
+                    dense_distances(panels, panel, points, rows, run, found)
+                    least = simd.load(found, 0, LANES)
+                    for at in range(1, run):
+                        least = simd.minimum(least, simd.load(found, at * LANES, LANES))
+                    if simd.lanes_above(simd.load(worst, panel * LANES, LANES), least):
+                        _admit(found, low, run, panel * LANES, first, worst, distances, indices)
+
+
+@helper
+def _admit(
+    found: np.ndarray,
+    low: int,
+    run: int,
+    slot: int,
+    first: int,
+    worst: np.ndarray,
+    distances: np.ndarray,
+    indices: np.ndarray,
+) -> None:
+    """Sort a run of points into the lists of the queries from `slot` on, in the tile at `first`."""
+    last, limits = distances.shape[1] - 1, simd.load(worst, slot, LANES)
+    for part in range(0, run, 4):
+        # Four points' lanes in one word, since a loop that rarely runs is mispredicted.
+        hits = 0
+        for at in range(min(4, run - part)):
+            lanes = simd.lanes_above(limits, simd.load(found, (part + at) * LANES, LANES))
+            hits |= lanes << (at * LANES)
+        while hits:
+            hit = part * LANES + simd.lowest_bit(hits)
+            hits &= hits - 1
+            query, distance = slot + hit % LANES, simd.element(found, hit)
+            if distance < worst[query]:
+                row, at = first + query, last
+                while at > 0 and distances[row, at - 1] > distance:
+                    distances[row, at] = distances[row, at - 1]
+                    indices[row, at] = indices[row, at - 1]
+                    at -= 1
+                distances[row, at], indices[row, at] = distance, low + hit // LANES
+                worst[query] = distances[row, last]
