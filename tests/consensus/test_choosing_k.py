@@ -15,9 +15,11 @@ from coassoc import (
     choose_n_clusters,
     combine,
 )
-from coassoc.backends import to_host
+from coassoc.backends import get_backend, to_host
+from coassoc.backends.cpu import runtime
 from coassoc.consensus.evidence import ambiguity, cut_quality
 from coassoc.members import make_ensemble
+from coassoc.numerics.neighbour_graph import NeighbourGraph
 
 X, TRUTH = separated([60, 35, 25])
 NOISE = np.random.default_rng(0).normal(size=(120, 4))
@@ -44,6 +46,53 @@ def test_the_figures_equal_those_of_montis_dense_matrix(backend, abstain):
 def test_it_finds_the_number_of_unequal_blobs(k, d):
     evidence = choose(separated(np.linspace(25, 100, k).astype(int), d)[0])
     assert (evidence.best, evidence.has_structure) == (k, True)
+
+
+@pytest.mark.parametrize("constants", [0, 2])
+@pytest.mark.parametrize("sizes", [[150, 140], [120, 60, 150], [40, 150, 90, 130, 70]])
+def test_it_does_not_halve_blobs_along_one_feature(sizes, constants):
+    for seed in range(3):
+        line = 12 * np.repeat(np.arange(len(sizes)), sizes)
+        line = line + np.random.default_rng(seed).normal(size=len(line))
+        data = np.column_stack([line, np.ones((len(line), constants))])
+        assert choose(data, range(2, 10), null_test=False).best == len(sizes)
+
+
+def test_spare_neighbours_give_the_graph_of_a_resample(backend):
+    engine, rng = get_backend(backend), np.random.default_rng(0)
+    points, kept = rng.random((100, 3), np.float32), np.sort(rng.permutation(100)[:80])
+    links = NeighbourGraph.build(engine, engine.asarray(points), rng, 0.8).links_among(kept)
+    searched = NeighbourGraph.build(engine, engine.asarray(points[kept]), rng).edges
+    assert_allclose((links + links.T).toarray(), searched.toarray(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("row_fraction", [0.01, 0.3, 1])
+@pytest.mark.filterwarnings("ignore:The best number")
+def test_resamples_of_any_size(row_fraction):
+    evidence = choose(X, [1, 2, 3], row_fraction=row_fraction, null_test=False, n_resamples=3)
+    assert np.isfinite(evidence.score).all()
+
+
+def test_graph_members_mix_with_others():
+    members = ["kmeans", "community", "spectral"]
+    assert choose(X, range(2, 6), members=members, n_resamples=4, null_test=False).best == 3
+
+
+def test_the_evidence_does_not_depend_on_the_threads(monkeypatch):
+    data, found = separated([400, 300, 200], d=3)[0], []
+    for threads in (1, 3):
+        monkeypatch.setattr(runtime, "thread_count", lambda threads=threads: threads)
+        evidence = choose(data, range(2, 7), n_resamples=4)
+        found.append([evidence.p_value, *evidence.score, *evidence.pac])
+    assert found[0] == found[1]
+
+
+def test_structure_that_the_first_few_rows_miss_is_still_found():
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(2500, 4))
+    assert choose(data, [2, 3], n_resamples=2).has_structure is False
+    data[:14, 0] += 12
+    assert choose(data, [2, 3], n_resamples=2).has_structure
 
 
 def test_the_evidence_peaks_at_the_right_number(backend):

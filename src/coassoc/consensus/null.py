@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-import scipy.stats
+import scipy.special
 
-from coassoc.backends.base import Backend
+from coassoc.backends.base import Array, Backend
+from coassoc.backends.cpu.blas import one_blas_thread
+from coassoc.backends.cpu.runtime import spread
+from coassoc.members.graph_resamples import rungs
 from coassoc.numerics.communities import communities, merge_groups
 from coassoc.numerics.kmeans import kmeans
 from coassoc.numerics.neighbour_graph import NEGLIGIBLE_LEAK, ROUGH, NeighbourGraph
@@ -16,6 +19,10 @@ _FEWEST_ROWS = 20
 _MOST_STRAYS = 5  # half a neighbourhood: more could be a cluster
 _FAR = 3  # times as far from the median as all the other rows
 _TIGHTER = 2  # evenly spread rows leave less variance than a cloud too, and are no clusters
+# Plain structure shows in a few rows, so those are tested first, at a share of the level.
+_PILOT_ROWS = 512
+_PILOT_ROWS_A_CLUSTER = 16
+_PILOT_LEVEL = 0.1
 
 
 def structure_p_value(
@@ -23,9 +30,10 @@ def structure_p_value(
 ) -> float | None:
     """Return the chance that a Gaussian cloud is as easily cut into some k as these distinct rows.
 
-    For each k, Student's t compares the costs of cutting them with those of simulated
-    clouds. That is done on the features as they are and divided by their ranges, and the smallest
-    p is multiplied by the number of comparisons. None if there are too few rows.
+    For each k, Student's t compares two costs of cutting them with those of simulated clouds, on
+    the features as they are and divided by their ranges. The smallest p is multiplied by the
+    number of comparisons. The first significant one ends the search, so such a p is an upper
+    bound. None if there are too few rows.
     """
     if len(points) < _FEWEST_ROWS:
         return None
@@ -33,9 +41,18 @@ def structure_p_value(
     ks, lowest = ks[(ks > 1) & (ks < len(points))], 1.0
     if len(ks) == 0:
         return None
-    for view in (points, points / np.maximum(np.ptp(points, axis=0), 1e-30)):
-        if lowest >= SIGNIFICANT:
-            lowest = min(lowest, 2 * _p_value(backend, view, ks, rng))
+    stages = [(points, 1.0)]
+    if 2 * (few := max(_PILOT_ROWS, _PILOT_ROWS_A_CLUSTER * int(ks[-1]))) <= len(points):
+        pilot = points[rng.choice(len(points), few, replace=False)]
+        stages = [(pilot, _PILOT_LEVEL), (points, 1 - _PILOT_LEVEL)]
+    for rows, level in stages:
+        for view in (rows, rows / np.maximum(np.ptp(rows, axis=0), 1e-30)):
+            sets = _with_clouds(backend, view, rng)
+            for costs, handicap in ((_leaks, 1), (_variance_left, _TIGHTER)):
+                own, *null = np.log(costs(backend, sets, ks, rng))
+                lowest = min(lowest, 4 * _p_value(own + np.log(handicap), np.array(null)) / level)
+                if lowest < SIGNIFICANT:
+                    return lowest
     return lowest
 
 
@@ -46,38 +63,53 @@ def _without_strays(points: np.ndarray) -> np.ndarray:
     return points[radii <= _FAR * np.sort(radii)[-1 - _MOST_STRAYS]]
 
 
-def _p_value(
-    backend: Backend, points: np.ndarray, ks: np.ndarray, rng: np.random.Generator
-) -> float:
-    deviations = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    clouds = (
-        rng.standard_normal((len(points), len(deviations))) * deviations for _ in range(_CLOUDS)
-    )
-    null = np.array([_cut_costs(backend, cloud, ks, rng) for cloud in clouds])
-    spread = np.maximum(null.std(axis=0, ddof=1), 1e-3) * np.sqrt(1 + 1 / _CLOUDS)
-    excess = _cut_costs(backend, points, ks, rng) - null.mean(axis=0)
-    excess[1] += np.log(_TIGHTER)
-    return excess.size * float(scipy.stats.t.cdf((excess / spread).min(), _CLOUDS - 1))
+def _with_clouds(backend: Backend, points: np.ndarray, rng: np.random.Generator) -> list[Array]:
+    """Return the points and then their clouds, all centred, as `Points`."""
+    with one_blas_thread():
+        deviations = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    shape, sets = (len(points), len(deviations)), []
+    for at in range(1 + _CLOUDS):
+        rows = rng.standard_normal(shape) * deviations if at else points
+        rows = rows - rows.mean(axis=0)
+        sets.append(backend.asarray(rows / (abs(rows).max() or 1), np.float32))
+    return sets
 
 
-def _cut_costs(
-    backend: Backend, points: np.ndarray, ks: np.ndarray, rng: np.random.Generator
+def _p_value(own: np.ndarray, null: np.ndarray) -> float:
+    deviation = np.maximum(null.std(axis=0, ddof=1), 1e-3) * np.sqrt(1 + 1 / _CLOUDS)
+    lowest = ((own - null.mean(axis=0)) / deviation).min()
+    return len(own) * float(scipy.special.stdtr(_CLOUDS - 1, lowest))
+
+
+def _leaks(
+    backend: Backend, sets: list[Array], ks: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return the logarithms of two costs of cutting the points into each k, as (2, ks).
+    """Return the share of the neighbour graph's weight that each k severs, over chance's share.
 
-    The leak is the share of the neighbour graph's edge weight severed, over chance's share. It
-    finds any shape, but a cloud that is nearly a line leaks nothing either. There the share of
-    variance that k-means leaves decides.
+    It finds any shape, but a cloud that is nearly a line leaks nothing either.
     """
-    points = points - points.mean(axis=0)
-    points /= abs(points).max()
-    on_backend = backend.asarray(points, np.float32)
-    graph = NeighbourGraph.build(backend, on_backend, rng).edges
-    between = communities(graph, ks[-1] / 4, rng, at_least=int(ks[-1]))[1]
-    edges, leaks = between.toarray() / between.sum(), []
-    for groups in merge_groups(edges + 1e-12, np.arange(len(edges)), ks):
-        by_chance = 1 - (np.bincount(groups, edges.sum(axis=1)) ** 2).sum()
-        leaks.append(edges[groups[:, None] != groups].sum() / by_chance)
-    runs = kmeans(backend, on_backend, ks, rng, None, ROUGH)
-    left = np.maximum(1 - runs.gains / (points**2).sum(), 1e-5)  # float32 resolves no less
-    return np.log([np.array(leaks) + NEGLIGIBLE_LEAK, left])
+    graphs = [NeighbourGraph.build(backend, points, rng).edges for points in sets]
+    seeds, leaks = rng.integers(2**63, size=len(sets)), np.empty((len(sets), len(ks)))
+
+    def cut(start: int, stop: int) -> None:
+        for at in range(start, stop):
+            own = np.random.default_rng(seeds[at])
+            between = communities(graphs[at], ks[-1] / 4, own, at_least=int(ks[-1]))[1].toarray()
+            edges = between / between.sum()
+            volumes = edges.sum(axis=1)
+            for k, groups in enumerate(merge_groups(edges + 1e-12, np.arange(len(edges)), ks)):
+                by_chance = 1 - (np.bincount(groups, volumes) ** 2).sum()
+                leaks[at, k] = edges[groups[:, None] != groups].sum() / by_chance
+
+    spread(cut, len(sets), 3 * len(sets) * graphs[0].nnz)
+    return leaks + NEGLIGIBLE_LEAK
+
+
+def _variance_left(
+    backend: Backend, sets: list[Array], ks: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the share of variance that k-means leaves. It falls with k, so a few k will do."""
+    few = np.array([rung[-1] for rung in rungs(ks)])
+    gains = [kmeans(backend, points, few, rng, None, ROUGH).gains for points in sets]
+    totals = [[float(backend.xp.square(points).sum(dtype=np.float64))] for points in sets]
+    return np.maximum(1 - np.divide(gains, totals), 1e-5)  # float32 resolves no less

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,8 @@ from coassoc.consensus.support import Profile, closest_clusters, complete_labels
 from coassoc.ensemble import Ensemble
 from coassoc.hypergraph import Hypergraph
 from coassoc.members.assembly import MemberChoice, assemble, kinds_of
-from coassoc.members.neighbourhood import take_rows
+from coassoc.members.graph_resamples import VIEW_OF_FAMILY, resampled_communities
+from coassoc.members.neighbourhood import Neighbourhood, take_rows
 from coassoc.members.workspace import Workspace
 from coassoc.progress import progress_bar, reporting
 from coassoc.scores.weights import agreement
@@ -30,11 +31,12 @@ from coassoc.validation import Seed, check_count, check_data, check_positive, ma
 MAX_ROWS = 8192
 """The number of clusters is chosen on a sample of at most this many rows."""
 _MEMBERS = ("community", "community-scaled")
-_RESAMPLES = 10
+_RESAMPLES = 15
 _ROW_FRACTION = 0.8
 _SOLID = 0.9
 _NEARLY = 0.05
 _AS_SOLID = 0.03
+_DEEP = 2.5  # standard errors of the difference between two counts
 _ROWS_A_CLUSTER = 10  # fewer than a neighbourhood cannot be told apart
 
 
@@ -104,7 +106,8 @@ def weigh_candidates(
             ks = check_candidates(candidates, len(points), len(points) // _ROWS_A_CLUSTER)
     ks = np.unique(np.minimum(ks, len(points)))
     tables = _resampled_labels(sample, ks, kinds_of(members), n_resamples, row_fraction, rng)
-    evidence = _most_telling([_weigh(engine, ks, of_kind, rng) for of_kind in tables])
+    line = _only_feature(sample, rng)
+    evidence = _most_telling([_weigh(engine, ks, of_kind, line, rng) for of_kind in tables])
     if null_test and not only_copies:
         p_value = structure_p_value(engine, points, ks, rng)
         evidence = evidence._replace(
@@ -124,30 +127,75 @@ def _resampled_labels(
     rng: np.random.Generator,
 ) -> Array:
     """Return (kinds, candidates, resamples, rows) labels."""
-    backend = sample.backend
-    tables = backend.xp.full((len(kinds), len(ks), n_resamples, sample.n_rows), -1, np.int32)
-    with progress_bar("choosing k", n_resamples, "resample") as bar:
-        for resample in range(n_resamples):
-            rows = sample.sample(max(int(ks[-1]), round(row_fraction * sample.n_rows)), rng)
+    backend, n = sample.backend, sample.n_rows
+    size = min(n, max(int(ks[-1]), round(row_fraction * n)))
+    resamples = np.sort([rng.choice(n, size, replace=False) for _ in range(n_resamples)])
+    tables = backend.xp.full((len(kinds), len(ks), n_resamples, n), -1, np.int32)
+    views = {
+        at: VIEW_OF_FAMILY[kind]
+        for at, kind in enumerate(kinds)
+        if isinstance(kind, str) and kind in VIEW_OF_FAMILY
+    }
+    neighbourhood = Neighbourhood(sample, rng, size / n) if views else None
+    with progress_bar("choosing k", len(kinds) * n_resamples, "resample") as bar:
+        for at, view in views.items():
+            assert neighbourhood is not None
+            labels = resampled_communities(neighbourhood, view, resamples, ks, rng)
+            places = backend.xp.arange(n_resamples)[:, None], backend.asarray(resamples)
+            tables[at][:, places[0], places[1]] = backend.asarray(labels)
+            bar.update(n_resamples)
+        others = [at for at in range(len(kinds)) if at not in views]
+        for resample, rows in enumerate(backend.asarray(resamples) if others else ()):
             workspace = Workspace(backend, take_rows(sample.X, rows))
-            for table, kind in zip(tables[:, :, resample], kinds, strict=True):
-                table[:, rows] = assemble(workspace, kind, ks, rng, "raise", False).by_point().table
-            bar.update()
+            for at in others:
+                ensemble = assemble(workspace, kinds[at], ks, rng, "raise", False)
+                tables[at, :, resample][:, rows] = ensemble.by_point().table
+                bar.update()
     return tables
 
 
-def _weigh(backend: Backend, ks: np.ndarray, tables: Array, rng: np.random.Generator) -> Evidence:
-    figures = []
-    for table in tables:
-        graph = Ensemble.from_members(backend, table, False, None).graph
-        score, weakest = cut_quality(graph, _median_labels(graph))
-        figures.append((score, *ambiguity(graph, rng), weakest))
-    score, pac, area, weakest = np.array(figures).T
+def _weigh(
+    backend: Backend,
+    ks: np.ndarray,
+    tables: Array,
+    line: np.ndarray | None,
+    rng: np.random.Generator,
+) -> Evidence:
+    figures, is_parted = [], np.ones(len(ks), bool)
+    for at, table in enumerate(tables):
+        ensemble = Ensemble.from_members(backend, table, False, None)
+        labels = _median_labels(ensemble.graph)
+        figures.append((*cut_quality(ensemble.graph, labels), *ambiguity(ensemble.graph, rng)))
+        if line is not None:
+            is_parted[at] = _parted_by_valleys(line, to_host(labels[ensemble.row_of_point]))
+    score, weakest, pac, area = np.array(figures).T
     top = score.argmax()
     # Just past the right number, one cluster is halved at a thin spot and the rest still agree.
     on_shoulder = (np.diff(score, prepend=0) <= 0) & (weakest < weakest[top] - _AS_SOLID)
-    eligible = _rivals(score, weakest) & ~on_shoulder
+    eligible = _rivals(score, weakest) & ~on_shoulder & is_parted
+    eligible[top] = True
     return Evidence(ks, score, pac, area, weakest, int(ks[eligible][-1]))
+
+
+def _only_feature(sample: Workspace, rng: np.random.Generator) -> np.ndarray | None:
+    points = to_host(sample.reduced(rng)[0])
+    varying = np.flatnonzero(np.ptp(points, axis=0))
+    return points[:, varying[0]] if len(varying) == 1 else None
+
+
+def _parted_by_valleys(line: np.ndarray, labels: np.ndarray) -> bool:
+    """Tell whether rows are clearly scarcer at each border than amid the clusters beside it.
+
+    On a line, a cut through a cluster cannot turn, so resampling finds it as stable as a real one.
+    """
+    clusters = [line[labels == label] for label in np.unique(labels[labels >= 0])]
+    for left, right in pairwise(sorted(clusters, key=np.median)):
+        places = np.array([np.median(left), (left.max() + right.min()) / 2, np.median(right)])
+        counts = (abs(line - places[:, None]) <= (places[2] - places[0]) / 4).sum(axis=1)
+        valley, peak = counts[1], counts[::2].min()
+        if peak - valley < _DEEP * (peak + valley) ** 0.5:
+            return False
+    return True
 
 
 def _most_telling(weighed: list[Evidence]) -> Evidence:

@@ -13,6 +13,7 @@ import scipy.sparse
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Array, Backend
+from coassoc.backends.cpu.runtime import kernel
 from coassoc.members.neighbourhood import SCALED, Neighbourhood, VertexFinder, neighbourhood_of
 from coassoc.members.workspace import Members, Workspace
 from coassoc.numerics.communities import communities, merge_groups
@@ -23,7 +24,7 @@ from coassoc.numerics.neighbour_graph import ROUGH, Cells
 # The share of each cell's edges that goes to cells nearby in space, neighbours or not. Without
 # them, every small island is a cluster; with many, close but separate shapes run together.
 _LONG_RANGE = (1e-5, 0.03)
-_LONG_RANGE_RUNS = 8
+LONG_RANGE_RUNS = 8
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,22 @@ def spectral_members(
 def community_members(
     view: int, workspace: Workspace, counts: np.ndarray, rng: np.random.Generator
 ) -> Members:
-    """More communities than asked for, merged by the density of the edges between them."""
+    """Each member finds communities of its own."""
     neighbourhood, cells, edges = _cell_graph(view, workspace, counts, rng)
-    graph, labels = scipy.sparse.csr_array(cells.edges), []
-    for count in np.minimum(counts, len(edges)):
-        groups = communities(graph, count / 10 * rng.uniform(1, 2), rng, at_least=count)[0]
-        labels.append(merge_groups(edges, groups, [count])[0])
-    backend = workspace.backend
+    graph, backend = scipy.sparse.csr_array(cells.edges), workspace.backend
+    labels = np.concatenate([community_cuts(graph, edges, own, rng) for own in counts[:, None]])
     return _members(
         neighbourhood, backend.xp.take(backend.asarray(labels, np.int32), cells.of_point, axis=1)
     )
+
+
+def community_cuts(
+    graph: scipy.sparse.csr_array, edges: np.ndarray, counts: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Find more communities than any of `counts`, and merge them by the density of `edges`."""
+    most = min(int(counts.max()), len(edges))
+    groups = communities(graph, most / 10 * rng.uniform(1, 2), rng, at_least=most)[0]
+    return merge_groups(edges, groups, counts)
 
 
 def scaled_kmeans_members(
@@ -92,24 +99,45 @@ def scaled_kmeans_members(
 def _cell_graph(
     view: int, workspace: Workspace, counts: np.ndarray, rng: np.random.Generator
 ) -> tuple[Neighbourhood, Cells, np.ndarray]:
-    """Return the cells, and their edges with weak ones added between cells that k-means joins."""
     neighbourhood = neighbourhood_of(workspace, rng)
     cells = neighbourhood.cells(view, int(counts.max()), rng)
-    sizes = to_host(cells.sizes)
-    coarse = rng.integers(counts.min(), 3 * counts.max() // 2 + 1, _LONG_RANGE_RUNS).clip(
-        max=len(sizes)
-    )
-    nearby = np.full(cells.edges.shape, 1e-6 / sizes.sum())  # leaves no two cells wholly apart
-    for labels in to_host(
-        kmeans(workspace.backend, cells.centres, coarse, rng, cells.sizes, ROUGH).labels
-    ):
-        nearby += (labels[:, None] == labels) / np.bincount(labels, sizes)[labels]
-    nearby *= np.outer(sizes, sizes)
-    return (
-        neighbourhood,
-        cells,
-        cells.edges + nearby * (_LONG_RANGE[view] * cells.edges.sum() / nearby.sum()),
-    )
+    coarse = coarse_runs(workspace.backend, cells, counts, LONG_RANGE_RUNS, rng)
+    return neighbourhood, cells, with_long_range(view, cells.edges, coarse, to_host(cells.sizes))
+
+
+def coarse_runs(
+    backend: Backend, cells: Cells, counts: np.ndarray, n_runs: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Label the cells by k-means runs with about `counts` clusters."""
+    drawn = rng.integers(counts.min(), 3 * counts.max() // 2 + 1, n_runs).clip(max=len(cells.edges))
+    return to_host(kmeans(backend, cells.centres, drawn, rng, cells.sizes, ROUGH).labels)
+
+
+def with_long_range(
+    view: int, edges: np.ndarray, coarse: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """Return the cells' edges with weak ones added between cells that the `coarse` runs join."""
+    # Each run's edges add up to the number of points, and so do the floor's but for the 1e-6.
+    weight = _LONG_RANGE[view] * edges.sum() / sizes.sum() / (len(coarse) + 1e-6)
+    shares = np.array([weight * sizes / np.bincount(labels, sizes)[labels] for labels in coarse])
+    floor = weight * 1e-6 * sizes / sizes.sum()  # leaves no two cells wholly apart
+    return _add_nearby(edges, coarse, shares, floor, sizes.astype(np.float64))
+
+
+@kernel
+def _add_nearby(
+    edges: np.ndarray, coarse: np.ndarray, shares: np.ndarray, floor: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    n = len(edges)
+    result = np.zeros((n, n))
+    for a in range(n):
+        for run in range(len(coarse)):
+            label, share = coarse[run, a], shares[run, a]
+            for b in range(n):
+                result[a, b] += share * (coarse[run, b] == label)
+        for b in range(n):
+            result[a, b] = edges[a, b] + (result[a, b] + floor[a]) * sizes[b]
+    return result
 
 
 def _members(neighbourhood: Neighbourhood, of_vertices: Array) -> Members:

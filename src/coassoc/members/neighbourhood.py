@@ -25,6 +25,7 @@ from coassoc.numerics.ranges import column_extremes
 MAX_VERTICES = 2**17
 """Beyond this many rows, the graphs hold a sample, and other rows follow their nearest vertex."""
 PLAIN, SCALED = 0, 1
+_FAR = 64
 _DIRECTIONS_FROM = 8  # features; with fewer, lengths are too large a part of the information
 
 
@@ -86,7 +87,8 @@ class VertexFinder:
             block = points.take(rows) if isinstance(points, SparseRows) else points[rows]
             queries = _side_by_side(backend, self.views.apply(backend, block), self.factors)
             # From much farther, float32 distances to all vertices tie; only direction matters.
-            queries /= backend.xp.maximum(abs(queries).max(axis=1, keepdims=True) / 64, 1)
+            if max(float(queries.max()), -float(queries.min())) > _FAR:
+                queries /= backend.xp.maximum(abs(queries).max(axis=1, keepdims=True) / _FAR, 1)
             found.append(self._indexes[backend.name].search(backend, queries, 1)[1][:, 0])
         return backend.xp.concatenate(found)
 
@@ -98,7 +100,10 @@ class VertexFinder:
 class Neighbourhood:
     """The graphs of a workspace. Their vertices are its distinct rows, or a sample of them."""
 
-    def __init__(self, workspace: Workspace, rng: np.random.Generator) -> None:
+    def __init__(
+        self, workspace: Workspace, rng: np.random.Generator, row_fraction: float = 1.0
+    ) -> None:
+        """The graphs keep spare neighbours for resamples of `row_fraction` of the rows."""
         backend, points = workspace.backend, workspace.points
         self.backend, rows = backend, workspace.sample(MAX_VERTICES, rng)
         sample = points
@@ -111,7 +116,7 @@ class Neighbourhood:
         reaches = [float(abs(view).max()) or 1.0 for view in coordinates]
         distinct = [view[firsts] for view in coordinates]
         self.graphs = [
-            NeighbourGraph.build(backend, view / np.float32(reach), rng)
+            NeighbourGraph.build(backend, view / np.float32(reach), rng, row_fraction)
             for view, reach in zip(distinct, reaches, strict=True)
         ]
         self._cells: dict[tuple[int, int], Cells] = {}

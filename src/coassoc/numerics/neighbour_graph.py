@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import scipy.sparse
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Array, Backend
+from coassoc.backends.cpu.runtime import kernel
 from coassoc.numerics.communities import communities, contract
 from coassoc.numerics.kmeans import KMeansSettings, kmeans
 from coassoc.numerics.neighbours import NeighbourIndex
@@ -24,27 +26,63 @@ ROUGH = KMeansSettings(max_iter=30, tol=2e-3)
 
 class NeighbourGraph(NamedTuple):
     points: Array
-    edges: scipy.sparse.csr_array  # symmetric, on the host
+    edges: scipy.sparse.csr_array  # symmetric, on the host like what follows
     spacing: float  # the median distance to the farthest neighbour
+    squares: np.ndarray  # of the distances to the neighbours, and to any spare ones
+    targets: np.ndarray
 
     @staticmethod
-    def build(backend: Backend, points: Array, rng: np.random.Generator) -> NeighbourGraph:
-        """Weigh each point's edges on its own scale, so that density and outliers do not matter."""
-        xp, n = backend.xp, len(points)
-        count = min(N_NEIGHBOURS, max(2, n // 4))
-        index = NeighbourIndex.build(backend, points, rng)
-        squares, targets = index.search(backend, None, count + 1)
+    def build(
+        backend: Backend, points: Array, rng: np.random.Generator, row_fraction: float = 1.0
+    ) -> NeighbourGraph:
+        """Link the points, and keep spare neighbours for resamples of `row_fraction` of them."""
+        n, count = len(points), _neighbour_count(len(points))
+        depth = math.ceil((count + 4 * (count * (1 - row_fraction)) ** 0.5) / row_fraction)
+        found = NeighbourIndex.build(backend, points, rng).search(backend, None, depth + 1)
         first = min(1, n - 1)  # skips the point itself, unless it is alone
-        squares, targets = squares[:, first:], targets[:, first:]
-        weights = xp.exp(-_SHARPNESS * squares / xp.maximum(squares[:, -1:], 1e-30))
-        parts = (
-            to_host(weights).ravel(),
-            to_host(targets).ravel(),
-            np.arange(n + 1) * weights.shape[1],
-        )
-        edges = scipy.sparse.csr_array(parts, (n, n))
-        spacing = float(np.median(to_host(squares[:, -1]))) ** 0.5
-        return NeighbourGraph(points, (edges + edges.T).astype(np.float64), spacing)
+        squares, targets = (to_host(part)[:, first:] for part in found)
+        links = _links(squares[:, :count], targets[:, :count])
+        spacing = float(np.median(squares[:, :count][:, -1])) ** 0.5
+        return NeighbourGraph(points, links + links.T, spacing, squares, targets)
+
+    def links_among(self, kept: np.ndarray) -> scipy.sparse.csr_array:
+        """Link each of the `kept` points one way to its nearest among them, without a search."""
+        numbers = np.full(len(self.targets), -1, np.int32)
+        numbers[kept] = np.arange(len(kept))
+        count = _neighbour_count(len(kept))
+        return _links(*_first_kept(self.squares, self.targets, kept, numbers, count))
+
+
+def _neighbour_count(n_points: int) -> int:
+    return min(N_NEIGHBOURS, max(2, n_points // 4))
+
+
+def _links(squares: np.ndarray, targets: np.ndarray) -> scipy.sparse.csr_array:
+    """Weigh each point's edges on its own scale, so that density and outliers do not matter."""
+    n, count = squares.shape
+    weights = np.exp(-_SHARPNESS * squares / np.maximum(squares[:, -1:], 1e-30))
+    parts = (weights.ravel().astype(np.float64), targets.ravel(), np.arange(n + 1) * count)
+    return scipy.sparse.csr_array(parts, (n, n))
+
+
+@kernel
+def _first_kept(
+    squares: np.ndarray, targets: np.ndarray, kept: np.ndarray, numbers: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A point whose spare neighbours run out, about one in a thousand, links to itself."""
+    near, rows = np.empty((len(kept), count), np.float32), np.empty((len(kept), count), np.int32)
+    for row in range(len(kept)):
+        point, filled = kept[row], 0
+        for at in range(targets.shape[1]):
+            if filled < count:
+                near[row, filled], rows[row, filled] = (
+                    squares[point, at],
+                    numbers[targets[point, at]],
+                )
+                filled += rows[row, filled] >= 0
+        for at in range(filled, count):
+            near[row, at], rows[row, at] = squares[point, -1], row
+    return near, rows
 
 
 class Cells(NamedTuple):

@@ -64,7 +64,9 @@ class NeighbourIndex(NamedTuple):
         self, backend: Backend, queries: Array | None, n_neighbours: int
     ) -> tuple[Array, Array]:
         """Return squared distances and rows, as `nearest_neighbours` does."""
-        xp, (points, rows, centres) = backend.xp, map(backend.asarray, self[:3])
+        xp, (points, rows, centres, _) = backend.xp, self
+        if len(centres) == 1:  # so the points are in their own order
+            return nearest_neighbours(backend, points, n_neighbours, queries)
         if queries is None:
             queries, order, sizes = points, rows, np.diff(self.ranges[:, 0]).ravel()
         else:
@@ -77,9 +79,6 @@ class NeighbourIndex(NamedTuple):
         distances, indices = xp.empty_like(found[0]), xp.empty_like(found[1])
         distances[order], indices[order] = found[0], rows.astype(np.int32)[found[1]]
         return distances, indices
-
-    def on_host(self) -> NeighbourIndex:
-        return NeighbourIndex(*map(to_host, self))
 
 
 def _order(backend: Backend, cells: Array, n_cells: int) -> Array:
