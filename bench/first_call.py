@@ -1,4 +1,4 @@
-"""Time importing, and the compiling in a first fit of the digits, in new processes.
+"""Time importing, the command line, and the compiling in a first fit, in new processes.
 
 Run from the repository root: python -m bench.first_call
 """
@@ -7,14 +7,25 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 
-_IMPORT = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
+import numpy as np
+from sklearn.datasets import load_iris
+
+_IMPORT = "import time; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
+_COMMANDS = (
+    "--help",
+    "cluster iris.csv -k 3 -o out.csv",
+    "combine labels.csv -k 3 -o out.csv",
+    "cluster iris.csv -k 3 -o out.csv --report page.html",
+)
 _FIT = """
-import time, coassoc, sklearn.datasets
+import time, sklearn.datasets
+from coassoc import {0}
 X, times = sklearn.datasets.load_digits().data, []
 for _ in range(2):
     start = time.perf_counter()
-    coassoc.{}(10, random_state=0).fit(X)
+    {0}(10, random_state=0).fit(X)
     times.append(time.perf_counter() - start)
 print(times[0] - times[1])
 """
@@ -26,9 +37,23 @@ def seconds(code, **environment):
     )
 
 
+def command_seconds(arguments, folder):
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "coassoc.cli", *arguments.split()]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
 if __name__ == "__main__":
-    for module in ("sklearn.cluster", "coassoc"):
-        print(f"import {module}: {min(seconds(_IMPORT.format(module)) for _ in range(3)):.2f} s")
+    for line in ("import sklearn.cluster", "from coassoc import ConsensusClustering"):
+        print(f"{line}: {min(seconds(_IMPORT.format(line)) for _ in range(3)):.2f} s")
+    with tempfile.TemporaryDirectory() as folder:
+        X = load_iris().data
+        np.savetxt(f"{folder}/iris.csv", X, "%g", ",")
+        np.savetxt(f"{folder}/labels.csv", X, "%d", ",")
+        for arguments in _COMMANDS:
+            best = min(command_seconds(arguments, folder) for _ in range(3))
+            print(f"coassoc {arguments}: {best:.2f} s")
     for name in ("ConsensusClustering", "PCPA", "CESBNMI", "MREC"):
         with tempfile.TemporaryDirectory() as cache:
             caches = {"NUMBA_CACHE_DIR": cache, "CUPY_CACHE_DIR": cache}

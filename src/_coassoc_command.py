@@ -1,5 +1,6 @@
 """The entry point of `coassoc`. It lies outside the package so as to run before its imports."""
 
+import gc
 import signal
 
 
@@ -8,7 +9,15 @@ def main() -> int:
     handler = signal.getsignal(signal.SIGINT)
     if handler is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # They also make many lasting objects. Searching those for garbage, as they are made and
+    # again at exit, would take a third of a small job's time.
+    gc.disable()
     from coassoc import cli
 
+    command = cli.load_command()
+    gc.freeze()
+    gc.enable()
     signal.signal(signal.SIGINT, handler)
-    return cli.main()
+    status = cli.run_command(command)
+    gc.freeze()
+    return status

@@ -1,21 +1,24 @@
 """Consensus clustering without the n x n matrix, on an NVIDIA GPU or the CPU."""
 
+from importlib import import_module
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
-from coassoc import annotated, members, metrics, scores
-from coassoc.backends import GpuUnavailableError
-from coassoc.coassociation import CoAssociation
-from coassoc.consensus.combination import combine
-from coassoc.consensus.evidence import Evidence
-from coassoc.consensus.resampling import choose_n_clusters
-from coassoc.consensus.result import Consensus
-from coassoc.ensemble import Ensemble
-from coassoc.estimators.cesbnmi import CESBNMI
-from coassoc.estimators.consensus_clustering import ConsensusClustering
-from coassoc.estimators.mrec import MREC
-from coassoc.estimators.pcpa import PCPA
-from coassoc.estimators.uelm import UELM
-from coassoc.validation import ConsensusWarning
+if TYPE_CHECKING:
+    from coassoc import annotated, members, metrics, scores
+    from coassoc.backends import GpuUnavailableError
+    from coassoc.coassociation import CoAssociation
+    from coassoc.consensus.combination import combine
+    from coassoc.consensus.evidence import Evidence
+    from coassoc.consensus.resampling import choose_n_clusters
+    from coassoc.consensus.result import Consensus
+    from coassoc.ensemble import Ensemble
+    from coassoc.estimators.cesbnmi import CESBNMI
+    from coassoc.estimators.consensus_clustering import ConsensusClustering
+    from coassoc.estimators.mrec import MREC
+    from coassoc.estimators.pcpa import PCPA
+    from coassoc.estimators.uelm import UELM
+    from coassoc.validation import ConsensusWarning
 
 __version__ = version("coassoc")
 __all__ = [
@@ -37,3 +40,40 @@ __all__ = [
     "metrics",
     "scores",
 ]
+
+_MODULES = {
+    "backends": ["GpuUnavailableError"],
+    "validation": ["ConsensusWarning"],
+    "coassociation": ["CoAssociation"],
+    "ensemble": ["Ensemble"],
+    "metrics": [],
+    "scores": [],
+    "members": [],
+    "consensus.combination": ["combine"],
+    "consensus.evidence": ["Evidence"],
+    "consensus.resampling": ["choose_n_clusters"],
+    "consensus.result": ["Consensus"],
+    "estimators.cesbnmi": ["CESBNMI"],
+    "estimators.consensus_clustering": ["ConsensusClustering"],
+    "estimators.mrec": ["MREC"],
+    "estimators.pcpa": ["PCPA"],
+    "estimators.uelm": ["UELM"],
+    "annotated": [],
+}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        """Load the library on first use, so that `coassoc --help` need not wait for it."""
+        if name not in __all__:
+            raise AttributeError(f"module 'coassoc' has no attribute {name!r}")
+        # All of it, in one order: threads that enter SciPy by different modules can deadlock.
+        for module, names in _MODULES.items():
+            loaded = import_module(f"coassoc.{module}")
+            globals().update({public: getattr(loaded, public) for public in names})
+        return globals()[name]

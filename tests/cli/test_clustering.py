@@ -14,10 +14,11 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
+import coassoc
 from coassoc import combine
 from coassoc.cli import clustering
 from coassoc.cli.arguments import build_parser
-from coassoc.cli.estimators import ESTIMATORS
+from coassoc.cli.choices import ESTIMATORS
 
 X, TRUTH = make_blobs(60, 3, centers=3, random_state=3)
 IDS = [f"{row:03}" for row in range(60)]
@@ -41,7 +42,7 @@ def assert_wrote(outcome, expected_labels, expected_confidence):
 
 @pytest.mark.parametrize("method", ESTIMATORS)
 def test_cluster_equals_the_estimator(run, method):
-    model = ESTIMATORS[method](n_clusters=3, backend="cpu", random_state=5).fit(scale(X))
+    model = getattr(coassoc, ESTIMATORS[method])(3, backend="cpu", random_state=5).fit(scale(X))
     outcome = run("cluster", "data.csv", "--method", method, "--seed=5", "--standardize")
     assert_wrote(outcome, model.labels_, model.confidence_)
 
@@ -94,7 +95,7 @@ def test_the_input_is_never_overwritten(refusal):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_while_writing_keeps_the_old_output(run, monkeypatch, stop):
     def write_half(file, *_):
-        file.write("id,cluster")
+        file.write(b"id,cluster")
         signal.raise_signal(stop)
 
     monkeypatch.setattr(clustering, "write_rows", write_half)

@@ -1,9 +1,9 @@
 """Files as people save them give the clean file's values, or a message that names the cause."""
 
 import gzip
+import io
 from pathlib import Path
 
-import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,6 +18,9 @@ NAMES = [f"s{row}" for row in range(30)]
 PROTEINS = [f"sp|P{row}|A B C D E" for row in range(30)]
 COUNT = list(map(str, range(30)))
 PADDED = [f"{7 * row:04}" for row in range(30)]
+SPACED = [f"cell  {row}" for row in range(30)]
+REPEATS = ["12", "7", "7", "103", "12"] * 6
+VERSIONS = [f"{row}.10" for row in range(30)]
 FRAME = pd.DataFrame(X, columns=list("abc"))
 NAMED = FRAME.set_axis(pd.Index(NAMES, name="sample"))
 CLEAN, PLAIN, BARE = (
@@ -44,7 +47,7 @@ def read(name, *options, command="cluster"):
     contents = read_file(arguments.input, arguments, command == "combine")
     if not isinstance(contents, Matrix):
         contents = arrange(contents, arguments, command == "combine")
-    return contents.values, [column.text() for column in contents.ids]
+    return contents.values, [column.text().to_pylist() for column in contents.ids]
 
 
 def assert_reads(name, ids, *options):
@@ -55,6 +58,11 @@ def assert_reads(name, ids, *options):
 
 def with_first(name, cells):
     return pd.concat([pd.Series(cells, name=name), FRAME], axis=1).to_csv(index=False)
+
+
+def saved_by_numpy(**options):
+    np.savetxt(file := io.StringIO(), X, **options)
+    return file.getvalue()
 
 
 READABLE = {
@@ -70,6 +78,23 @@ READABLE = {
     "tabs": (NAMED.to_csv(sep="\t"), NAMES),
     "bars": (NAMED.to_csv(sep="|"), NAMES),
     "spaces": ("# a b c\n" + BARE.replace(",", " "), None),
+    "savetxt": (saved_by_numpy(), None),
+    "savetxt, right-aligned": (saved_by_numpy(fmt="%9.3f", header="a  b  c"), None),
+    "savetxt, left-aligned": (saved_by_numpy(fmt="%-9.3f"), None),
+    "savetxt with a comment": (saved_by_numpy(header="run"), None),
+    "a title that is no short header": ("My data\n" + saved_by_numpy(), None),
+    "a printed frame": (NAMED.rename_axis(None).to_string(), NAMES),
+    "aligned, with quoted names": (
+        NAMED.set_axis(SPACED).to_csv(sep=" ", index_label=False).replace('" ', '"    '),
+        SPACED,
+    ),
+    "spaces and decimal commas": (FRAME.to_string(index=False).replace(".", ","), None),
+    "quoted decimal commas": (NAMED.to_csv(decimal=","), NAMES),
+    "typeset minus signs": (BARE.replace("-", "−"), None),
+    "sep line, no header": ("sep=,\n" + BARE, None),
+    "padded title, no header": ("My data,,\n" + BARE, None),
+    "repeating samples": (with_first("Sample", REPEATS), REPEATS),
+    "repeating patients, last": (FRAME.assign(patient_no=REPEATS).to_csv(index=False), REPEATS),
     "spaces after commas": (PLAIN.replace(",", ", "), None),
     "BOM and CRLF": ("\ufeff" + CLEAN.replace("\n", "\r\n"), NAMES),
     "BOM, no header": ("\ufeff" + BARE, None),
@@ -111,6 +136,10 @@ ASKING = {
     "text column": (FRAME.assign(Kind="x").to_csv(index=False), "--ignore Kind", ["--ignore=KIND"]),
     "unnamed ids": (with_first("code", SHUFFLED), "--id code", ["--ignore", "1"]),
     "repeated ids": (with_first("store_id", [4] * 30), "named like an id", ["--ignore=store_id"]),
+    "numbered groups": (with_first("Tier", np.arange(30) // 4), "counts up", ["--ignore=tier"]),
+    "cycling numbers": (with_first("Tier", np.arange(30) % 4), "counts up", ["--ignore=tier"]),
+    "ids like fractions": (with_first("id", VERSIONS), "named like an id", ["--ignore=id"]),
+    "two samples": (with_first("patient", [0, 1] * 15), "--id patient", ["--ignore=patient"]),
     "cp1252": (PLAIN.replace("a", "ä€").encode("cp1252"), "--encoding", ["--encoding=cp1252"]),
     "utf-16": (PLAIN.encode("utf-16"), "--encoding", ["--encoding=utf-16"]),
     "numeric title": ("2020\n" + PLAIN, "--skip", ["--skip=1"]),
@@ -130,10 +159,11 @@ def test_doubt_is_refused_and_the_advice_works(refusal, text, message, options):
 
 
 BROKEN = {
-    "one column of decimal commas": (
-        FRAME[["a"]].to_csv(sep=";", decimal=",", index=False),
-        "--delimiter",
-    ),
+    "a total": (CLEAN + "Total,1,2,3\n", "'Total', looks like a summary"),
+    "units": (CLEAN.replace("c\n", "c\n,cm,cm,kg\n"), "second header, or units"),
+    "True among fractions": (PLAIN + "True,2,3\n", "'a' holds 'True' in data row 31"),
+    "late typo": (PLAIN + BARE * 60 + "1,x,3\n", "'b' holds 'x' in data row 1,831"),
+    "short aligned row": (saved_by_numpy(fmt="%9.3f") + "   1.0   2.0\n", "has 2: '1.0 2.0'"),
     "empty": ("", "no rows"),
     "header alone": ("a,b,c\n", "no rows"),
     "short row": (PLAIN + "1,2\n", "has 2: '1,2'"),
@@ -169,6 +199,44 @@ def test_one_column_and_very_many():
     np.testing.assert_array_equal(read(save(FRAME[["a"]].to_csv(index=False)))[0], X[:, :1])
     wide = pd.DataFrame(np.tile(X, 400)).add_prefix("gene ")
     np.testing.assert_array_equal(read(save(wide.to_csv(sep=";", decimal=",")))[0], wide)
+
+
+@pytest.mark.parametrize("header", ["", "weight\n"])
+def test_one_column_of_decimal_commas(refusal, header):
+    values, _ = read(save(header + "1,5\n2,05\n3\n-0,125\n"))
+    assert values.tolist() == [[1.5], [2.05], [3], [-0.125]]
+    assert "--decimal , for one column" in refusal("cluster", save(header + "1,5\n2,25\n7,3\n"))
+    assert read("data.csv", "--decimal=,")[0].tolist() == [[1.5], [2.25], [7.3]]
+
+
+def test_two_columns_of_whole_numbers():
+    text, pairs = "1,5\n4,25\n1,5\n", [[1, 5], [4, 25], [1, 5]]
+    assert read(save(text), "--delimiter=,")[0].tolist() == pairs
+    assert read(save(text), command="combine")[0].tolist() == pairs
+    assert read(save("x,y\n" + text))[0].tolist() == pairs
+    assert read(save(text + "2,-1\n"))[0].tolist() == [*pairs, [2, -1]]
+
+
+@pytest.mark.parametrize("case", [str.title, str.upper, str.lower])
+@pytest.mark.parametrize("header", [True, False])
+def test_true_and_false_are_one_and_zero(case, header):
+    frame = pd.DataFrame({"up": X[:, 0] > 0, "a": X[:, 1], "down": X[:, 2] < 0})
+    values, _ = read(save(case(frame.to_csv(index=False, header=header))))
+    np.testing.assert_array_equal(values, frame.astype(float))
+
+
+def test_the_first_rows_do_not_limit_the_later_ones():
+    text = "a,b,c,version,note\n" + "0,1.5,7,1.10,0.5\n" * 1200 + "0.25,2,1e3,1.20,see below\n"
+    values, ids = read(save(text), "--id=version", "--ignore=note")
+    assert values[-2:].tolist() == [[0, 1.5, 7], [0.25, 2, 1000]]
+    assert ids[0][-2:] == ["1.10", "1.20"]
+
+
+def test_labels_agree_across_the_blocks_of_a_large_file():
+    kinds = np.repeat([2, 0, 1, 0], 5000)
+    names = np.array(["a" * 300, "b" * 300, "c" * 300])[kinds]
+    values, _ = read(save(pd.DataFrame({"p": names, "q": kinds}).to_csv()), command="combine")
+    np.testing.assert_array_equal(values.T, [kinds, kinds])
 
 
 def test_suffixes_in_upper_case_and_gzip():
@@ -212,6 +280,8 @@ def test_numpy_files(refusal):
 
 
 def test_h5ad(refusal):
+    import anndata
+
     runs = {"r1": pd.Categorical(["0", "1", None] * 10), "r2": [4, -1] * 15, "lot": PADDED}
     obs = pd.DataFrame(runs, index=pd.Index(NAMES, dtype=object)).astype({"lot": object})
     cells = anndata.AnnData(scipy.sparse.csr_matrix(X), obs=obs, obsm={"X_pca": X[:, :2]})
@@ -243,6 +313,11 @@ def test_a_file_that_is_not_what_its_suffix_says(refusal, suffix):
         ("p,q\n1,2\n,\n1,2\n", [[1, 2], [1, 2]], []),
         ("p,cell\n1,x\n1,y\n2,z\n", [[1], [1], [2]], [["x", "y", "z"]]),
         (",0,1\n0,5,5\n1,5,6\n2,6,6\n", [[5, 5], [5, 6], [6, 6]], [["0", "1", "2"]]),
+        ("p q r\n1  2\n1 3 2\n", [[1, -1, 2], [1, 3, 2]], []),
+        ("sample,q\n4,2\n4,2\n5,3\n", [[2], [2], [3]], [["4", "4", "5"]]),
+        ("p,note\n1,seen\n1,\n2,seen\n", [[1], [1], [2]], []),
+        ("p,q\n1,−1\n1,0\n2,0\n", [[1, -1], [1, 0], [2, 0]], []),
+        ("p,q\n1,0\n1,0\n2,1a\n", [[1, 0], [1, 0], [2, 1]], []),
         ("cluster_id,q\n1,2\n1,2\n2,3\n", [[1, 2], [1, 2], [2, 3]], []),
     ],
 )
@@ -255,6 +330,19 @@ def test_noise_and_gaps_abstain_among_text_labels():
     values, _ = read(save("p,q\nT,1\n-1,1\nNA,1\n,2\nT,2\nB,2\n"), command="combine")
     assert (values[:, 0] < 0).tolist() == [False, True, True, True, False, False]
     assert values[0, 0] == values[4, 0] != values[5, 0]
+
+
+@pytest.mark.parametrize("cell", ["#REF!", "(1)", "1-", "?"])
+def test_a_slip_among_numbered_clusters_is_no_cluster(refusal, cell):
+    assert f"holds {cell!r}" in refusal("combine", save(f"p,q\n1,0\n1,{cell}\n2,0\n2,1\n"))
+
+
+def test_an_array_of_labels_loses_only_its_id():
+    labels = np.arange(60).reshape(30, 2) % 3
+    np.save("plain.npy", labels)
+    np.save("numbered.npy", np.column_stack([labels, SHUFFLED]))
+    for name in ("plain.npy", "numbered.npy"):
+        np.testing.assert_array_equal(read(name, command="combine")[0], labels)
 
 
 def test_features_are_not_labels(refusal):

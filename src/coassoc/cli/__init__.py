@@ -1,5 +1,5 @@
 """The `coassoc` command."""
 
-from coassoc.cli.program import main
+from coassoc.cli.program import load_command, main, run_command
 
-__all__ = ["main"]
+__all__ = ["load_command", "main", "run_command"]

@@ -1,5 +1,5 @@
 import sys
 
-from coassoc.cli import main
+from _coassoc_command import main
 
 sys.exit(main())

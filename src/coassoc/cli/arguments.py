@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import NoReturn
 
 from coassoc import __version__
-from coassoc.cli.clustering import cluster, combine
-from coassoc.cli.demo import demo
-from coassoc.cli.doctor import doctor
-from coassoc.cli.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
+from coassoc.cli.choices import DEFAULT_ESTIMATOR, ESTIMATORS, METHODS
 from coassoc.cli.messages import say
-from coassoc.consensus.methods import METHODS
+
+_COMMANDS = {
+    "cluster": ("clustering", "Cluster the rows of a table of features."),
+    "combine": ("clustering", "Combine a table of labelings, one a column, into one."),
+    "demo": ("demo", "Cluster scikit-learn's digits, beside plain k-means."),
+    "doctor": ("doctor", "Describe the GPU, and check its results against the CPU's."),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -27,10 +30,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"coassoc {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     parsers = {}
-    for run in (cluster, combine, demo, doctor):
-        summary = run.__doc__
-        parsers[run.__name__] = commands.add_parser(run.__name__, help=summary, description=summary)
-        parsers[run.__name__].set_defaults(run=run)
+    for name, (module, summary) in _COMMANDS.items():
+        parsers[name] = commands.add_parser(name, help=summary, description=summary)
+        parsers[name].set_defaults(function=f"{module}:{name}")
     _add_job_options(parsers["cluster"], "DATA", list(ESTIMATORS), DEFAULT_ESTIMATOR)
     _add_job_options(parsers["combine"], "LABELS", list(METHODS), "lwea")
     parsers["cluster"].add_argument(

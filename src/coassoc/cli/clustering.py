@@ -13,9 +13,10 @@ import scipy.sparse
 from sklearn.preprocessing import StandardScaler
 
 import coassoc
+from coassoc import combine as combine_labels
 from coassoc.backends import get_backend
+from coassoc.cli.choices import ESTIMATORS
 from coassoc.cli.columns import arrange
-from coassoc.cli.estimators import ESTIMATORS
 from coassoc.cli.files import Matrix, read_file, require_extra
 from coassoc.cli.messages import say
 from coassoc.cli.output import check_paths, drafted, write_rows
@@ -29,22 +30,18 @@ class _Fitted(NamedTuple):
 
 
 def cluster(arguments: argparse.Namespace) -> None:
-    """Cluster the rows of a table of features."""
-
     def fit(X: Any, **settings: Any) -> _Fitted:
         if arguments.standardize:
             X = StandardScaler(with_mean=not scipy.sparse.issparse(X)).fit_transform(X)
-        model = ESTIMATORS[arguments.method](**settings).fit(X)
+        model = getattr(coassoc, ESTIMATORS[arguments.method])(**settings).fit(X)
         return _Fitted(model.labels_, model.confidence_, model, X)
 
     _run(arguments, fit, as_labels=False)
 
 
 def combine(arguments: argparse.Namespace) -> None:
-    """Combine a table of labelings, one a column, into one."""
-
     def fit(labels: Any, **settings: Any) -> _Fitted:
-        result = coassoc.combine(labels, method=arguments.method, **settings)
+        result = combine_labels(labels, method=arguments.method, **settings)
         return _Fitted(result.labels, result.confidence, result)
 
     _run(arguments, fit, as_labels=True)
@@ -79,5 +76,5 @@ def _run(arguments: argparse.Namespace, fit: Callable[..., _Fitted], as_labels: 
         if report_file:
             from coassoc.cli.report import render_report
 
-            report_file.write(render_report(model, X, arguments))
+            report_file.write(render_report(model, X, arguments).encode())
     say(f"wrote {output}: {labels.max() + 1:,} clusters, found on the {backend.name} backend")

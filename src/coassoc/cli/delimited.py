@@ -1,34 +1,45 @@
-"""Delimited text. CleverCSV sniffs the delimiter, and Arrow parses the rows."""
+"""Reading delimited text, whose rows Arrow parses."""
 
 from __future__ import annotations
 
 import argparse
 import csv
 import io
-import re
-import warnings
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import clevercsv
 import pyarrow as pa
 import pyarrow.csv
 
-from coassoc.cli.cells import Column
+from coassoc.cli.cells import Column, as_number, find_columns, names_a_sample, names_an_id
+from coassoc.cli.dialect import (
+    decimal_mark,
+    is_aligned,
+    is_one_column,
+    single_spaced,
+    sniff_delimiter,
+)
 from coassoc.cli.layout import Row, find_layout
-from coassoc.cli.messages import say
 
-_DELIMITERS = (",;\t", "| ")  # names often hold the second kind, so it comes last
 _HEAD_LINES, _HEAD_CHARACTERS, _LEAST_LINES = 1000, 100_000, 8
-_SNIFFED_LINES, _SNIFFED_WIDTH = 50, 2000
-_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
-_DECIMAL_POINT = re.compile(r"[+-]?\d*\.\d+([eE][+-]?\d+)?")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
+_TYPED_ROWS = 50
+_REPEATING = pa.dictionary(pa.int32(), pa.string())
 
 
-def read_delimited(path: Path, options: argparse.Namespace) -> list[Column]:
+class _Text(NamedTuple):
+    path: Path
+    encoding: str
+    delimiter: str
+    decimal: str
+    n_lines_above: int
+
+
+def read_delimited(path: Path, options: argparse.Namespace, as_labels: bool) -> list[Column]:
     try:
-        return _read(path, options)
+        return _read(path, options, as_labels)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {options.encoding} text. Save it as UTF-8, or name its encoding, "
@@ -38,41 +49,40 @@ def read_delimited(path: Path, options: argparse.Namespace) -> list[Column]:
         raise ValueError(f"{path} is not a table ({error}). Look for an unclosed quote.") from None
 
 
-def _read(path: Path, options: argparse.Namespace) -> list[Column]:
+def _read(path: Path, options: argparse.Namespace, as_labels: bool) -> list[Column]:
     skip = options.skip or 0
     lines = _head(path, options.encoding, skip)
-    delimiter = options.delimiter or _sniff(lines)
-    reader = csv.reader(lines, delimiter=delimiter)
+    delimiter = options.delimiter or sniff_delimiter(lines)
+    if not (options.delimiter or as_labels) and is_one_column(lines, options.decimal):
+        delimiter = ";"
+    is_padded = delimiter == " " and is_aligned(lines)
+    reader = csv.reader(map(single_spaced, lines) if is_padded else lines, delimiter=delimiter)
     rows = [Row([cell.strip() for cell in cells], skip + reader.line_num) for cells in reader]
     rows = [row for row in rows if any(row.cells)]
     if not rows:
         raise ValueError(f"{path} has no rows.")
-    layout = find_layout(rows, options.header, options.skip)
-    decimal = options.decimal or "."
-    if options.decimal is None and delimiter != ",":
-        body = (row for row in rows if row.line > layout.skipped_lines)
-        decimal = _decimal_mark([cell for row in body for cell in row.cells])
-    table = _parse(path, options.encoding, delimiter, layout.skipped_lines, len(layout.names))
-    return [
-        Column(name, at + 1, cells, decimal, is_index=at < layout.n_index_columns)
-        for at, (name, cells) in enumerate(zip(layout.names, table.columns, strict=True))
+    names, n_above, n_index_columns = find_layout(rows, options.header, options.skip)
+    body = [row.cells for row in rows if row.line > n_above and len(row.cells) == len(names)]
+    decimal = options.decimal or decimal_mark([cell for cells in body for cell in cells])
+    columns = [
+        Column(name, at + 1, [cells[at] for cells in body], decimal, at < n_index_columns)
+        for at, name in enumerate(names)
     ]
+    ids = {column.position for column in find_columns(columns, options.id)}
+    types = [pa.string() if c.position in ids else _compact_type(c) for c in columns]
+    text = _Text(path, options.encoding, delimiter, decimal, n_above)
+    with _respaced(text) if is_padded else nullcontext(text) as text:
+        table = _parse(text, types, path)
+    return [c._replace(cells=cells) for c, cells in zip(columns, table.columns, strict=True)]
 
 
-def _decimal_mark(cells: list[str]) -> str:
-    commas = list(filter(_DECIMAL_COMMA.fullmatch, cells))
-    if not commas:
-        return "."
-    points = filter(_DECIMAL_POINT.fullmatch, cells)
-    if sum(not _THOUSANDS.fullmatch(cell) for cell in points) >= len(commas):
-        return "."
-    if all(map(_THOUSANDS.fullmatch, commas)):
-        raise ValueError(
-            f"The comma in {commas[0]!r} could mark decimals or thousands. Pass --decimal , for "
-            "decimals, or save the file without thousands separators."
-        )
-    say("reading commas as decimal marks")
-    return ","
+def _compact_type(head: Column) -> Any:
+    """Choose by a column's first cells. Only fractions, which are no ids, lose their spelling."""
+    may_be_id = head.is_index or names_an_id(head.name) or names_a_sample(head.name)
+    numbers = [as_number(cell) for cell in head.cells[:_TYPED_ROWS] if cell]
+    if not may_be_id and None not in numbers and any(number % 1 for number in numbers if number):
+        return pa.float64()
+    return _REPEATING if 2 * len(set(head.cells)) <= len(head.cells) else pa.string()
 
 
 def _open(path: Path) -> Any:
@@ -80,10 +90,14 @@ def _open(path: Path) -> Any:
     return pa.input_stream(str(path), compression)
 
 
+def _lines(path: Path, encoding: str) -> io.TextIOWrapper:
+    return io.TextIOWrapper(_open(path), encoding, newline="")
+
+
 def _head(path: Path, encoding: str, skip: int) -> list[str]:
     lines: list[str] = []
     size = 0
-    with io.TextIOWrapper(_open(path), encoding, newline="") as file:
+    with _lines(path, encoding) as file:
         for number, line in enumerate(file):
             if "\0" in line:
                 raise UnicodeError
@@ -95,55 +109,57 @@ def _head(path: Path, encoding: str, skip: int) -> list[str]:
     return lines
 
 
-def _sniff(lines: list[str]) -> str:
-    sample = [line.rstrip("\r\n")[:_SNIFFED_WIDTH] for line in lines if line.strip()][
-        :_SNIFFED_LINES
-    ]
-    if not sample:
-        return ","
-    for delimiters in _DELIMITERS:
-        with warnings.catch_warnings(action="ignore"):
-            dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=list(delimiters))
-        if dialect is None:
-            raise ValueError("Cannot tell what separates the columns. Name it with --delimiter.")
-        # One that only a title or the header holds does not separate the data.
-        if dialect.delimiter and 2 * sum(dialect.delimiter in line for line in sample) > len(
-            sample
-        ):
-            if dialect.delimiter != ",":
-                say(f"splitting columns at {dialect.delimiter!r}; --delimiter overrides that")
-            return dialect.delimiter
-    return ";"  # one column, in which a comma is a decimal mark
+@contextmanager
+def _respaced(text: _Text) -> Iterator[_Text]:
+    """Arrow splits at every space, so it reads a copy with one between cells."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / "table"
+        with _lines(text.path, text.encoding) as lines, copy.open("w", encoding="utf-8") as file:
+            file.writelines(single_spaced(line.lstrip("\ufeff")) + "\n" for line in lines)
+        yield text._replace(path=copy, encoding="utf-8")
 
 
-def _parse(path: Path, encoding: str, delimiter: str, skip: int, width: int) -> Any:
-    names, ragged = list(map(str, range(width))), []
+def _parse(text: _Text, types: list[Any], source: Path) -> Any:
+    ragged = []
 
     def judge(row: Any) -> str:
-        if not row.text.replace(delimiter, "").strip():
+        if not row.text.replace(text.delimiter, "").strip():
             return "skip"
         ragged.append(row)
         return "error"
 
-    # Arrow's threads would call `judge` while the interpreter exits, so it parses on this one.
-    reading = {"use_threads": False, "block_size": max(2**22, 2000 * width), "encoding": encoding}
-    try:
-        with _open(path) as file:
-            return pyarrow.csv.read_csv(
-                file,
-                pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, **reading),
-                pyarrow.csv.ParseOptions(
-                    delimiter=delimiter, newlines_in_values=True, invalid_row_handler=judge
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-    except pa.ArrowInvalid as error:
+    # Text among fractions fails the first attempt, and its column may be one to leave out.
+    for kinds in (types, [pa.string() if kind == pa.float64() else kind for kind in types]):
+        try:
+            return _read_rows(text, kinds, judge)
+        except pa.ArrowInvalid as error:
+            failure = str(error)
         if ragged:
             raise ValueError(
-                f"Rows of {path} have {width} cells separated by {delimiter!r}, but this one has "
-                f"{ragged[0].actual_columns}: {ragged[0].text[:60]!r}. Mend or remove it, or "
-                "name another --delimiter."
-            ) from None
-        if "UTF8" in str(error):
-            raise UnicodeError from None
-        raise ValueError(f"{path} is not a table: {error}") from None
+                f"Rows of {source} have {len(types)} cells separated by {text.delimiter!r}, but "
+                f"this one has {ragged[0].actual_columns}: {ragged[0].text[:60]!r}. Mend or "
+                "remove it, or name another --delimiter."
+            )
+    if "UTF8" in failure:
+        raise UnicodeError
+    raise ValueError(f"{source} is not a table: {failure}")
+
+
+def _read_rows(text: _Text, types: list[Any], handler: Any) -> Any:
+    kinds = {str(at): kind for at, kind in enumerate(types)}
+    reading = pyarrow.csv.ReadOptions(
+        column_names=list(kinds),
+        skip_rows=text.n_lines_above,
+        encoding=text.encoding,
+        block_size=max(2**22, 2000 * len(kinds)),
+        use_threads=False,  # they would call the handler while the interpreter exits
+    )
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=text.delimiter, newlines_in_values=True, invalid_row_handler=handler
+    )
+    converting = pyarrow.csv.ConvertOptions(
+        column_types=kinds, null_values=[""], decimal_point=text.decimal
+    )
+    with _open(text.path) as file:
+        # `read_csv` would hold the whole text in memory beside the table.
+        return pyarrow.csv.open_csv(file, reading, parsing, converting).read_all()

@@ -9,16 +9,16 @@ from typing import Any
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits
 
-from coassoc.cli.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
+import coassoc
+from coassoc.cli.choices import DEFAULT_ESTIMATOR, ESTIMATORS
 from coassoc.cli.messages import say
 from coassoc.metrics import nmi
 
 
 def demo(arguments: argparse.Namespace) -> None:
-    """Cluster scikit-learn's digits, beside plain k-means."""
     X, digits = load_digits(return_X_y=True)
     settings = {"n_clusters": 10, "random_state": arguments.seed}
-    model = ESTIMATORS[DEFAULT_ESTIMATOR](backend=arguments.backend, **settings)
+    model = getattr(coassoc, ESTIMATORS[DEFAULT_ESTIMATOR])(backend=arguments.backend, **settings)
     say("warming up; the first run after an install compiles the kernels")
     first_seconds, kmeans = _time_fit(model, X), KMeans(**settings).fit(X)
     print(f"{len(X):,} handwritten digits of {X.shape[1]} pixels, in 10 clusters")

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+import coassoc
 from coassoc import UELM, Ensemble, __version__, combine, members
 from coassoc.backends import get_backend, to_host
 from coassoc.backends.cards import Card, list_cards
-from coassoc.cli.estimators import ESTIMATORS
+from coassoc.cli.choices import ESTIMATORS
 from coassoc.cli.shadow import PRIMITIVES, Shadow
 from coassoc.consensus.methods import METHODS
 from coassoc.metrics import ari
@@ -26,7 +27,6 @@ _LEAST_ARI = 0.95  # rounding may move a few border points
 
 
 def doctor(arguments: argparse.Namespace) -> int:
-    """Describe the GPU, and check its results against the CPU's."""
     print(f"coassoc {__version__}, Python {platform.python_version()}, {platform.platform()}")
     cards = list_cards()
     if cards:
@@ -56,7 +56,7 @@ def jobs() -> dict[str, Callable[[str], Any]]:
     table = 2 * truth[:, None] + rng.integers(2, size=(len(truth), 8)) * (np.arange(8) % 2)
     table = np.where(rng.random(table.shape) < 0.1, rng.integers(-1, 6, table.shape), table)
     return {
-        **{kind.__name__: partial(_fit, kind, X) for kind in ESTIMATORS.values()},
+        **{name: partial(_fit, getattr(coassoc, name), X) for name in ESTIMATORS.values()},
         "UELM": partial(_embed, X),
         "k-means on sparse rows": partial(_kmeans, scipy.sparse.csr_array(X * (X > 0))),
         "single linkage": partial(_combine, "eac", table, linkage="single"),

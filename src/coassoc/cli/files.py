@@ -11,11 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
 import scipy.sparse
 
 from coassoc.cli.cells import Column
-from coassoc.cli.delimited import read_delimited
 from coassoc.cli.messages import say
 
 
@@ -41,9 +39,7 @@ def read_file(path: Path, options: argparse.Namespace, as_labels: bool) -> Conte
     if suffix in (".zip", ".bz2", ".xz", ".zst"):
         raise ValueError(f"{path} is compressed, and only .gz is read. Unpack it first.")
     try:
-        if suffix not in _READERS:
-            return read_delimited(path, options)
-        return _READERS[suffix](path, options, as_labels)
+        return _READERS.get(suffix, _read_text)(path, options, as_labels)
     except (EOFError, OSError, pa.ArrowInvalid, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} cannot be read as {suffix or 'text'}: {error}") from None
 
@@ -53,7 +49,15 @@ def require_extra(module: str, extra: str, purpose: str) -> None:
         raise ImportError(f"{purpose} needs {module}. Run: pip install 'coassoc[{extra}]'")
 
 
+def _read_text(path: Path, options: argparse.Namespace, as_labels: bool) -> Contents:
+    from coassoc.cli.delimited import read_delimited
+
+    return read_delimited(path, options, as_labels)
+
+
 def _read_parquet(path: Path, options: argparse.Namespace, as_labels: bool) -> Contents:
+    import pyarrow.parquet
+
     with pyarrow.parquet.ParquetFile(path) as file:
         table = file.read()
     columns, indexes = [], (table.schema.pandas_metadata or {}).get("index_columns", [])
@@ -92,13 +96,17 @@ def _read_numpy(path: Path, options: argparse.Namespace, as_labels: bool) -> Con
             f"{path} holds {array.dtype} of shape {array.shape}. "
             "It must be 2-D, with one row for each point."
         )
-    if as_labels or _picks_columns(options) or array.dtype.kind == "U" or _is_numbered(array):
+    if _picks_columns(options) or not _is_plain(array, as_labels):
         return [Column("", at + 1, pa.array(cells)) for at, cells in enumerate(array.T)]
     return Matrix(array, [])
 
 
-def _is_numbered(array: np.ndarray) -> bool:
-    return bool((np.diff(array[:, 0]) == 1).all())
+def _is_plain(array: np.ndarray, as_labels: bool) -> bool:
+    """Tell an array that plainly has no id column, and so needs no copy."""
+    if as_labels:
+        head = np.sort(array[:1000], axis=0)
+        return array.dtype.kind in "biu" and bool((head[1:] == head[:-1]).any(axis=0).all())
+    return array.dtype.kind != "U" and not (np.diff(array[:, 0]) == 1).all()
 
 
 def _read_h5ad(path: Path, options: argparse.Namespace, as_labels: bool) -> Contents:

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import csv
-import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
-from typing import TextIO
+from typing import Any, BinaryIO
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from coassoc.cli.cells import Column, as_number
+from coassoc.cli.cells import NUMBER, Column
 from coassoc.cli.messages import say
 
 _RESULT_NAMES = ("cluster", "confidence")
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def check_paths(source: Path, output: Path, report: Path | None) -> None:
@@ -31,7 +31,7 @@ def check_paths(source: Path, output: Path, report: Path | None) -> None:
 
 
 @contextmanager
-def drafted(path: Path) -> Iterator[TextIO]:
+def drafted(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its place only if the block ends well."""
     target = path.resolve()
     if target.exists() and not target.is_file():
@@ -44,7 +44,7 @@ def drafted(path: Path) -> Iterator[TextIO]:
             raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
         if target.exists():
             draft.chmod(target.stat().st_mode | 0o200)
-        with draft.open("w", encoding="utf-8", newline="") as file:
+        with draft.open("wb") as file:
             yield file
         draft.replace(target)
     finally:
@@ -53,32 +53,35 @@ def drafted(path: Path) -> Iterator[TextIO]:
 
 
 def write_rows(
-    file: TextIO, path: Path, ids: list[Column], labels: np.ndarray, confidence: np.ndarray
+    file: BinaryIO, path: Path, ids: list[Column], labels: np.ndarray, confidence: np.ndarray
 ) -> None:
     names = [column.name or ("id" if at == 0 else f"id{at + 1}") for at, column in enumerate(ids)]
     names = [f"input_{name}" if name.lower() in _RESULT_NAMES else name for name in names]
-    names, texts = _as_text(names), [_as_text(column.text()) for column in ids]
+    header = _as_text(pa.array([*names, *_RESULT_NAMES]))
+    texts = [_as_text(column.text()) for column in ids]
     # A spreadsheet set to another delimiter would start a new cell inside unquoted text.
-    may_split = any(re.search(r"[,;\t\r]", "".join(cells)) for cells in (names, *texts))
-    writer = csv.writer(
-        file,
+    may_split = any(_holds(cells, r'[,;"\t\r\n]') for cells in (header, *texts))
+    options = pyarrow.csv.WriteOptions(
+        include_header=False,  # Arrow would always quote it
         delimiter="\t" if path.suffix.lower() == ".tsv" else ",",
-        lineterminator="\n",
-        quoting=csv.QUOTE_NONNUMERIC if may_split else csv.QUOTE_MINIMAL,
+        quoting_style="needed" if may_split else "none",
     )
-    writer.writerow([*names, *_RESULT_NAMES])
-    figures = labels.tolist(), confidence.round(6).tolist()
-    writer.writerows(zip(*texts, *figures, strict=True))
+    top = [header[at : at + 1] for at in range(len(header))]
+    for columns in (top, [*texts, labels, confidence.astype(float).round(6)]):
+        pyarrow.csv.write_csv(pa.table(columns, names=header.to_pylist()), file, options)
 
 
-def _as_text(cells: list[str]) -> list[str]:
+def _holds(cells: Any, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def _as_text(cells: Any) -> Any:
     """Put an apostrophe before what a spreadsheet would run as a formula."""
-    safe = [
-        f"'{cell}"
-        if cell.lstrip().startswith(_FORMULA_STARTS) and as_number(cell) is None
-        else cell
-        for cell in cells
-    ]
-    if safe != cells:
-        say("warning: text that starts with =, +, - or @ is written after an apostrophe")
-    return safe
+    is_formula = pc.match_substring_regex(cells, r"^[\s\pZ\pC]*[=+@-]")
+    if pc.any(is_formula).as_py():
+        is_number = pc.match_substring_regex(pc.replace_substring(cells, ",", "."), NUMBER)
+        is_formula = pc.and_not(is_formula, is_number)
+    if not pc.any(is_formula).as_py():
+        return cells
+    say("warning: text that starts with =, +, - or @ is written after an apostrophe")
+    return pc.if_else(is_formula, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)

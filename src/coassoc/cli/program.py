@@ -3,27 +3,38 @@
 from __future__ import annotations
 
 import os
+import pkgutil
 import signal
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
-from coassoc.backends import GpuUnavailableError
+import coassoc
 from coassoc.cli.arguments import build_parser
 from coassoc.cli.messages import say
 
-_EXPLAINED = (GpuUnavailableError, ImportError, MemoryError, OSError, TypeError, ValueError)
+_EXPLAINED = (ImportError, MemoryError, OSError, TypeError, ValueError)
 _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
+    return run_command(load_command(argv))
+
+
+def load_command(argv: Sequence[str] | None = None) -> Callable[[], int | None]:
+    """Check the arguments, and only then import what their command needs."""
     arguments = build_parser().parse_args(argv)
+    return partial(pkgutil.resolve_name(f"coassoc.cli.{arguments.function}"), arguments)
+
+
+def run_command(command: Callable[[], int | None]) -> int:
     with warnings.catch_warnings(), _stopping_on_sigterm():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         try:
-            return arguments.run(arguments) or 0
+            return command() or 0
         except KeyboardInterrupt:
             say("interrupted")
             return _INTERRUPTED
@@ -58,6 +69,6 @@ def _was_interrupted(error: BaseException | None) -> bool:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    if isinstance(error, _EXPLAINED) and str(error):
+    if isinstance(error, (coassoc.GpuUnavailableError, *_EXPLAINED)) and str(error):
         return str(error)
     return f"{type(error).__name__}: {error} (set COASSOC_TRACEBACK=1 to see where)"

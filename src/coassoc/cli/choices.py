@@ -1,0 +1,18 @@
+"""What the commands offer, by name alone, so that listing it loads nothing."""
+
+ESTIMATORS = {
+    "consensus": "ConsensusClustering",
+    "pcpa": "PCPA",
+    "cesbnmi": "CESBNMI",
+    "mrec": "MREC",
+}
+"""The choices of `cluster --method`; `doctor` checks each of them."""
+
+DEFAULT_ESTIMATOR = "consensus"
+"""What `demo` and a plain `cluster` run."""
+
+METHODS = (
+    *("pcpa", "cesbnmi", "eac", "lwea", "weac", "wct", "srs", "ecpcs", "cspa"),
+    *("hgpa", "mcla", "womc", "hbgf", "lwgp", "kcc", "sec", "kmeans", "fcm"),
+)
+"""The choices of `combine --method`; a test holds them to the library's."""
