@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from coassoc.backends import get_backend, to_host
 from coassoc.backends.base import DOT_PRODUCT, Measure, Pooling, Side
 from coassoc.numerics.points import dense_rows, sparse_rows
+from coassoc.numerics.similarity import Similarity
 
 MEASURES = [DOT_PRODUCT, Measure(total=1, product=-1), Measure(larger=1)]
 
@@ -17,7 +18,7 @@ def random_rows(engine, rng, n, d):
     return sparse_rows(engine, scipy.sparse.csr_array(dense)), dense
 
 
-@pytest.mark.parametrize("width", [1, 3, 8, 37])
+@pytest.mark.parametrize("width", [1, 2, 3, 8, 9, 17, 37])
 def test_sparse_product(backend, width):
     rng, engine = np.random.default_rng(0), get_backend(backend)
     rows, dense = random_rows(engine, rng, 19, 70)
@@ -66,6 +67,22 @@ def test_best_neighbours_are_the_first_of_equals(backend, n_rows, n_queries, mea
     tile[to_host(queries.groups)[:, None] == to_host(rows.groups)] = 0
     best, nearest = map(to_host, engine.best_neighbours(rows, queries, measure))
     assert_allclose(best, tile.max(axis=1), rtol=1e-6)
+    assert_array_equal(nearest, np.where(tile.any(axis=1), tile.argmax(axis=1), -1))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pruned_searches_of_clustered_rows_miss_nothing(seed):
+    engine, rng = get_backend("cpu"), np.random.default_rng(seed)
+    classes = np.sort(rng.integers(6, size=1500))[:, None]
+    dense = (np.arange(48) // 8 == classes) * (rng.random((1500, 48)) < 0.7) / 8
+    dense *= 2.0 ** -rng.integers(50, size=(1500, 1))
+    dense[700] = 0
+    similarity = Similarity(engine, sparse_rows(engine, scipy.sparse.csr_array(dense)))
+    everyone, tile = similarity.side(np.arange(1500)), dense @ dense.T
+    assert_array_equal(similarity.tile(np.arange(1500), np.arange(1500)), tile)
+    np.fill_diagonal(tile, 0)
+    best, nearest = similarity.best_neighbours(everyone, everyone)
+    assert_array_equal(best, tile.max(axis=1))
     assert_array_equal(nearest, np.where(tile.any(axis=1), tile.argmax(axis=1), -1))
 
 

@@ -6,7 +6,7 @@ from reference import bnmi, pcpa
 from reference.linkage import replay, scipy_tree
 from reference.samples import noisy_table
 
-from coassoc.backends import get_backend
+from coassoc.backends import get_backend, to_host
 from coassoc.backends.base import Measure, Pooling
 from coassoc.numerics.agglomeration import agglomerate
 from coassoc.numerics.groups import MeanGroups, PooledGroups
@@ -74,8 +74,23 @@ def test_many_rounds_of_small_blocks(monkeypatch, kind, linkage, size):
 
 
 @pytest.mark.parametrize("linkage", LINKAGES)
-def test_heights_equal_scipys_at_the_default_block_size(linkage):
-    engine, f = get_backend("cpu"), np.random.default_rng(0).random((1200, 6)) ** 3 / 3
+@pytest.mark.parametrize("width", [6, 300])
+def test_heights_equal_scipys_at_the_default_block_size(linkage, width):
+    rng = np.random.default_rng(0)
+    engine, f = get_backend("cpu"), rng.random((1200, 6)) ** 3 @ rng.random((6, width)) ** 9
+    f /= np.linalg.norm(f, axis=1).max()
     similarity = Similarity(engine, sparse_rows(engine, scipy.sparse.csr_array(f)))
     expected = (1 - scipy_tree(f @ f.T, linkage)[:, 2]) * (f @ f.T).max()
     assert_allclose(link(similarity, np.ones(1200), linkage).levels, expected, rtol=1e-5)
+
+
+def test_dense_products_equal_the_tile(backend, monkeypatch):
+    monkeypatch.setattr("coassoc.numerics.similarity.row_blocks", lambda n, *_, **__: halves(n))
+    similarity, dense = example(backend, "hubs", 21, 0)
+    rows = np.arange(20, 3, -1)
+    products = similarity.dense_products(similarity.backend.asarray(rows))
+    assert_allclose(to_host(products), dense[rows][:, rows], rtol=1e-5)
+
+
+def halves(n):
+    return [slice(0, n // 2), slice(n // 2, n)]

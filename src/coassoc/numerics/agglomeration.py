@@ -39,7 +39,7 @@ def agglomerate(similarity: Similarity, sizes: np.ndarray, pooling: Pooling) -> 
     rounds = [Merges.none()]
     with progress_bar("linkage", n - 1, "merge") as bar:
         while len(live) > 1:
-            block = _next_block(live, bounds, group_of, nearest, store.block_size(len(live)))
+            block = _next_block(live, bounds, group_of, nearest, store.block_size(live))
             others = np.delete(live, np.searchsorted(live, block))
             found = store.compare(block, others, group_of)
             # The larger of two roundings, so that a pair looks no worse here than from outside.
@@ -52,7 +52,8 @@ def agglomerate(similarity: Similarity, sizes: np.ndarray, pooling: Pooling) -> 
             pairs, levels = _merge_block(block, *state, pooling == Pooling.MEAN)
             if len(levels):
                 touched = np.unique(pairs)
-                store.merge(block[touched], block[into[touched]], sizes[block[touched]])
+                if len(others):
+                    store.merge(block[touched], block[into[touched]], sizes[block[touched]])
                 renamed = np.arange(n)
                 renamed[block] = block[into]
                 group_of = renamed[group_of]

@@ -10,6 +10,9 @@ import numpy as np
 from coassoc.backends.base import Array, Pooling, Side, SparseRows
 from coassoc.numerics.similarity import Similarity, mean_rows
 
+_BLOCK = 512
+_AT_ONCE = 8192
+
 
 class Comparison(NamedTuple):
     """Arrays of the backend that describe a block of groups."""
@@ -27,13 +30,23 @@ class MeanGroups:
         own = rows._replace(starts=rows.starts.copy(), stops=rows.stops.copy())
         self.similarity, self.used = replace(similarity, rows=own), len(rows.data)
 
-    @staticmethod
-    def block_size(n_groups: int) -> int:
-        return 512
+    def block_size(self, live: np.ndarray) -> int:
+        """Long, full rows are finished at once, since one dense product costs less than rounds."""
+        if len(live) > _AT_ONCE:
+            return _BLOCK
+        return len(live) if self._are_full(self.similarity.backend.asarray(live)) else _BLOCK
+
+    def _are_full(self, groups: Array) -> bool:
+        rows = self.similarity.rows.take(groups)
+        return float((rows.stops - rows.starts).mean()) > max(256, rows.n_columns / 12)
 
     def compare(self, block: np.ndarray, others: np.ndarray, group_of: np.ndarray) -> Comparison:
         similarity, backend = self.similarity, self.similarity.backend
         inner, outer = backend.asarray(block), backend.asarray(others)
+        if len(others) == 0 and self._are_full(inner):
+            # It rounds otherwise than the search does, so the two must never be compared.
+            nothing = backend.xp.zeros(len(block), np.float32)
+            return Comparison(similarity.dense_products(inner), nothing, nothing.astype(np.int32))
         queries = similarity.side(inner, backend.xp.full(len(block), -1, np.int32))
         best = similarity.best_neighbours(queries, similarity.side(outer))
         return Comparison(similarity.tile(inner, inner), *best)
@@ -80,9 +93,9 @@ class PooledGroups:
         self.kept: dict[int, Array] = {}
 
     @staticmethod
-    def block_size(n_groups: int) -> int:
+    def block_size(live: np.ndarray) -> int:
         # Big groups are dear to compare again, so the last few thousand are finished at once.
-        return n_groups if n_groups <= 4096 else max(64, 2**24 // n_groups)
+        return len(live) if len(live) <= 4096 else max(64, 2**24 // len(live))
 
     def compare(self, block: np.ndarray, others: np.ndarray, group_of: np.ndarray) -> Comparison:
         backend, xp, size = self.similarity.backend, self.similarity.backend.xp, len(block)
@@ -136,5 +149,5 @@ class PooledGroups:
 
     @staticmethod
     def rows_worth_keeping(n_rows: int) -> int:
-        """At most 512 groups can be this large, which bounds the memory."""
-        return max(32, n_rows // 512)
+        """At most 1,024 groups can be this large, which bounds the memory."""
+        return max(16, n_rows // 1024)

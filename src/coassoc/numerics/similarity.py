@@ -60,6 +60,19 @@ class Similarity:
             self.pool(self.side(rows), self.side(columns), Pooling.MAX, out)
         return out
 
+    def dense_products(self, rows: Array) -> Array:
+        """Return `tile(rows, rows)` of a dot product by dense products, which suit full rows."""
+        backend, out = self.backend, self.backend.xp.empty((len(rows), len(rows)), np.float32)
+        blocks = row_blocks(len(rows), self.rows.n_columns // 4)
+        for at, block in enumerate(blocks):
+            queries = self.queries(self.side(rows[block])).vectors
+            for other in blocks[at:]:
+                out[other, block] = backend.matmul(
+                    dense_rows(backend, self.rows, rows[other]), queries.T
+                )
+                out[block, other] = out[other, block].T
+        return out
+
     def best_neighbours(self, queries: Side, rows: Side) -> tuple[Array, Array]:
         """Return each query's highest similarity to a row of another group, and its position."""
         found = []

@@ -13,6 +13,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
+SQUARE = 16
+"""The side of the block that `transpose` turns."""
 _INT, _LONG = ir.IntType(32), ir.IntType(64)
 
 
@@ -169,7 +171,52 @@ def narrow(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    return _operation(vector.dtype, (vector,), lambda b, v: _fold(b, v, b.fadd))
+    is_float = isinstance(vector.dtype, types.Float)
+    return _operation(
+        vector.dtype, (vector,), lambda b, v: _fold(b, v, b.fadd if is_float else b.add)
+    )
+
+
+@intrinsic
+def add_common(_: Any, total: Any, left: Any, right: Any) -> Any:
+    """Add to each 64-bit lane the number of bits that both sides have set."""
+
+    def emit(builder: Any, total_: Any, a: Any, b: Any) -> Any:
+        name = f"llvm.ctpop.v{total.width}i64"
+        return builder.add(total_, _call(builder, name, a.type, builder.and_(a, b)))
+
+    return _operation(total, (total, left, right), emit)
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    def emit(builder: Any, values: Any) -> Any:
+        return _fold(builder, values, lambda a, b: _pick(builder, ">", a, b))
+
+    return _operation(vector.dtype, (vector,), emit)
+
+
+@intrinsic
+def transpose(_: Any, source: Any, start: Any, target: Any, place: Any, stride: Any) -> Any:
+    """Copy a block, turned, between arrays whose rows are `stride` apart."""
+    half, lanes = SQUARE // 2, ir.VectorType(_INT, SQUARE)
+    zips = [[at + i // 2 + i % 2 * SQUARE for i in range(SQUARE)] for at in (0, half)]
+
+    def emit(builder: Any, old: Any, old_at: Any, new: Any, new_at: Any, step: Any) -> None:
+        def row(data: Any, at: Any, i: int) -> Any:
+            return _address(builder, data, builder.add(at, builder.mul(step, _LONG(i))), SQUARE)
+
+        rows = [builder.load(row(old, old_at, i), align=4) for i in range(SQUARE)]
+        for _ in range(half.bit_length()):  # each riffle swaps one bit of row and column
+            rows = [
+                builder.shuffle_vector(rows[i], rows[i + half], ir.Constant(lanes, order))
+                for i in range(half)
+                for order in zips
+            ]
+        for i, values in enumerate(rows):
+            builder.store(values, row(new, new_at, i), align=4)
+
+    return _operation(types.void, (source, types.intp, target, types.intp, types.intp), emit)
 
 
 @intrinsic

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.sparse
 
 from coassoc.backends.base import SparseRows
 from coassoc.backends.cpu import simd
-from coassoc.backends.cpu.runtime import kernel, spread
+from coassoc.backends.cpu.runtime import helper, kernel, spread
 
 
 def sum_rows(rows: SparseRows, scales: np.ndarray, bounds: np.ndarray) -> np.ndarray:
@@ -17,7 +19,7 @@ def sum_rows(rows: SparseRows, scales: np.ndarray, bounds: np.ndarray) -> np.nda
 
 
 def sparse_product(rows: SparseRows, dense: np.ndarray) -> np.ndarray:
-    out = np.zeros((rows.shape[0], dense.shape[1]))
+    out = np.empty((rows.shape[0], dense.shape[1]))
     cost = float((rows.stops - rows.starts).sum()) * dense.shape[1]
     spread(_product, len(out), cost, rows, np.ascontiguousarray(dense, np.float64), out)
     return out
@@ -46,19 +48,46 @@ def _sum_rows(
                 total[column] = 0
 
 
+def _strip(lanes: int) -> Callable[..., None]:
+    """Return the product of one row, two vectors of `lanes` columns at a time.
+
+    Vectors overlap at the last columns. Odd and even entries are summed apart, because a single
+    sum would wait for each addition.
+    """
+
+    @helper
+    def multiply(rows: SparseRows, row: int, dense: np.ndarray, out: np.ndarray) -> None:
+        width, start, stop = dense.shape[1], rows.starts[row], rows.stops[row]
+        for first in range(0, width, 2 * lanes):
+            left, right = min(first, width - lanes), min(first + lanes, width - lanes)
+            a = b = c = d = simd.splat(0.0, lanes)
+            for entry in range(start, stop):
+                at, value = (
+                    simd.element(rows.indices, entry) * width,
+                    simd.element(rows.data, entry),
+                )
+                a, c = simd.add_scaled(c, simd.load(dense, at + left, lanes), value), a
+                b, d = simd.add_scaled(d, simd.load(dense, at + right, lanes), value), b
+            simd.store(out, row * width + left, simd.add(a, c))
+            simd.store(out, row * width + right, simd.add(b, d))
+
+    return multiply
+
+
+_by_1, _by_2, _by_4, _by_8, _by_16 = map(_strip, (1, 2, 4, 8, 16))
+
+
 @kernel
 def _product(start: int, stop: int, rows: SparseRows, dense: np.ndarray, out: np.ndarray) -> None:
     width = dense.shape[1]
     for row in range(start, stop):
-        for first in range(0, width - 7, 8):
-            totals = simd.splat(0.0, 8)
-            for entry in range(rows.starts[row], rows.stops[row]):
-                values = simd.load(dense, simd.element(rows.indices, entry) * width + first, 8)
-                totals = simd.add_scaled(totals, values, simd.element(rows.data, entry))
-            simd.store(out, row * width + first, totals)
-        for column in range(width - width % 8, width):
-            total = 0.0
-            for entry in range(rows.starts[row], rows.stops[row]):
-                value = simd.element(dense, simd.element(rows.indices, entry) * width + column)
-                total += simd.element(rows.data, entry) * value
-            out[row, column] = total
+        if width > 16:
+            _by_16(rows, row, dense, out)
+        elif width > 8:
+            _by_8(rows, row, dense, out)
+        elif width > 4:
+            _by_4(rows, row, dense, out)
+        elif width > 2:
+            _by_2(rows, row, dense, out)
+        else:
+            _by_1(rows, row, dense, out)
