@@ -28,17 +28,17 @@ extern "C" __global__ void contingency(
     }
 }
 
-// A thread takes one point over all pairs of partitions.
+// A thread takes one point over all pairs of partitions. `matrix` holds the last rows of a square.
 extern "C" __global__ void pair_sums(
-    const int* __restrict__ codes, int n_partitions, int64 n, const double* __restrict__ matrix,
-    int64 n_columns, double* __restrict__ out) {
+    const int* __restrict__ codes, int first, int n_partitions, int64 n,
+    const double* __restrict__ matrix, int64 n_rows, int64 n_columns, double* __restrict__ out) {
     const int64 point = thread_index();
     if (point >= n) return;
     double sum = 0;
-    for (int m = 0; m < n_partitions; ++m) {
+    for (int m = first; m < n_partitions; ++m) {
         const int a = codes[m * n + point];
         if (a < 0) continue;
-        const double* row = matrix + a * n_columns;
+        const double* row = matrix + (a - (n_columns - n_rows)) * n_columns;
 #pragma unroll 4
         for (int q = 0; q < m; ++q) {
             const int b = codes[q * n + point];

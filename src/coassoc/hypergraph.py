@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from coassoc.backends import get_backend, require_memory, to_host
-from coassoc.backends.base import Array, Backend, Codes, Crossing, Overlaps, SparseRows, owners_of
+from coassoc.backends.base import Array, Backend, Codes, Crossing, SparseRows, owners_of
+from coassoc.numerics.information import entropy, xlogx
+
+_STRIP_CELLS = 2**25
+
+
+class Splits(NamedTuple):
+    """How the partitions split each other, on the points that both of a pair label."""
+
+    entropy: Array  # of each cluster's pieces: the mean over the partitions that meet it, in nats
+    total: Array  # (partitions, partitions): the points
+    sizes: Array  # Σ x·ln x over the clusters of the row's partition
+    joint: Array  # Σ x·ln x over the overlaps
 
 
 class Hypergraph:
@@ -75,9 +88,60 @@ class Hypergraph:
         """The contingency matrix G = HᵀH, as `crossing.table`."""
         return cross(self.backend, self.codes, self.codes, self.counts)
 
+    def strips(self, reference: Codes | None = None) -> Iterator[tuple[Hypergraph, Crossing]]:
+        """Yield runs of partitions, each crossed with all of `reference`, by default these codes.
+
+        So a contingency matrix can be summarised without ever being whole.
+        """
+        right = reference or self.codes
+        runs = self._runs(int(right.offsets[-1]))
+        for first, stop in runs:
+            if reference is None and len(runs) == 1:
+                yield self, self.crossing
+            else:
+                part = self.within(np.arange(first, stop))
+                yield part, cross(self.backend, part.codes, right, self.counts)
+
     @cached_property
-    def overlaps(self) -> Overlaps:
-        return self.backend.overlaps(self.crossing)
+    def splits(self) -> Splits:
+        xp, parts = self.backend.xp, []
+        for part, crossing in self.strips():
+            overlaps = self.backend.overlaps(crossing)
+            total, joint = overlaps.total, overlaps.xlogx
+            mean = entropy(xp, total, joint).sum(axis=1) / (total > 0).sum(axis=1)
+            parts.append((mean, *map(part.partition_sums, (total, xlogx(xp, total), joint))))
+        return Splits(*map(xp.concatenate, zip(*parts, strict=True)))
+
+    def shared_points(self) -> Array:
+        """Return hᵢᵀGhᵢ for each row: the overlaps of all pairs of its clusters, summed."""
+        backend, (table, offsets) = self.backend, self.codes
+        total, runs = backend.xp.zeros(self.n_rows), self._runs(self.n_clusters)
+        for first, stop in runs:
+            so_far = Codes(table[:stop], offsets[: stop + 1])  # G is symmetric
+            if len(runs) == 1:
+                strip = self.crossing.table
+            else:
+                left = self.within(np.arange(first, stop)).codes
+                strip = cross(backend, left, so_far, self.counts).table
+            total += backend.pair_sums(so_far, strip.astype(np.float64), first)
+        return total
+
+    def _runs(self, n_columns: int) -> list[tuple[int, int]]:
+        """Cut the partitions into runs that have about `_STRIP_CELLS` cells in a table."""
+        strip_of = self.codes.offsets[1:] * n_columns // _STRIP_CELLS
+        # No run is empty, even if some partitions are.
+        cuts = np.flatnonzero((np.diff(strip_of) > 0) & (self.codes.offsets[1:-1] > 0)) + 1
+        return list(pairwise([0, *cuts.tolist(), self.n_partitions]))
+
+    def within(self, partitions: np.ndarray) -> Hypergraph:
+        """Return the same rows in some of the partitions, where they need not be distinct."""
+        backend, (table, offsets) = self.backend, self.codes
+        kept = np.append(0, np.cumsum(np.diff(offsets)[partitions]))
+        table = table[backend.asarray(partitions)]
+        table -= (table >= 0) * backend.asarray(
+            (offsets[partitions] - kept[:-1])[:, None], np.int32
+        )
+        return Hypergraph(backend, Codes(table, kept), self.counts)
 
     def count_by(self, labels: Array, n_labels: int) -> Array:
         """Count each cluster's points by a label of the rows, skipping -1: (clusters, labels)."""
@@ -137,7 +201,7 @@ def _on_cpu(table: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> Hyper
 
 
 def require_contingency(backend: Backend, n_left: int, n_right: int) -> None:
-    purpose = f"The contingency matrix of {n_left:,} by {n_right:,} base clusters"
+    purpose = f"The contingency table of {n_left:,} by {n_right:,} base clusters"
     advice = "Use fewer partitions, or partitions with fewer clusters."
     require_memory(backend, 16 * n_left * n_right, purpose, advice)
 

@@ -7,6 +7,7 @@ from scipy.special import xlogy
 
 from coassoc.backends import get_backend, to_host
 from coassoc.backends.base import Codes, Crossing
+from coassoc.backends.cpu import bitsets
 
 
 def random_codes(engine, rng, n, sizes):
@@ -32,8 +33,21 @@ def test_contingency_and_pair_sums(backend, n):
         assert_array_equal(to_host(table), a.T * weights @ h)
     matrix = rng.random((37, 37))
     matrix += matrix.T
-    sums = engine.pair_sums(left, engine.asarray(matrix))
+    sums = engine.pair_sums(left, engine.asarray(matrix), 0)
     assert_allclose(to_host(sums), (a @ matrix * a).sum(axis=1), rtol=1e-12)
+    sums = engine.pair_sums(left, engine.asarray(matrix[4:]), 3)
+    matrix[:4, :4] = 0
+    assert_allclose(to_host(sums), (a @ matrix * a).sum(axis=1), rtol=1e-12)
+
+
+@pytest.mark.parametrize(("n", "heavy"), [(1025, 0), (33_333, 0.2)])
+def test_contingency_of_many_coarse_partitions(n, heavy):
+    rng, engine = np.random.default_rng(n), get_backend("cpu")
+    (left, a), (right, b) = (random_codes(engine, rng, n, s * 4) for s in ([3, 0, 2], [1, 4, 2]))
+    weights = 7 + rng.integers(2**33, size=n) * (rng.random(n) < heavy)
+    for other, h in ((left, a), (right, b)):
+        assert bitsets.is_quicker(left, other, weights)
+        assert_array_equal(engine.contingency(left, other, weights), a.T * weights @ h)
 
 
 @pytest.mark.parametrize("largest", [3, 5000])

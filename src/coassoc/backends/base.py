@@ -228,8 +228,11 @@ class Backend(Protocol):
     def contingency(self, left: Codes, right: Codes, weights: Array) -> Array:
         """Return Hₐᵀ·diag(weights)·Hᵦ, with int64 weights and result."""
 
-    def pair_sums(self, codes: Codes, matrix: Array) -> Array:
-        """Return hᵢᵀ·matrix·hᵢ for each row, given a symmetric float64 matrix."""
+    def pair_sums(self, codes: Codes, matrix: Array, first: int) -> Array:
+        """Return hᵢᵀ·A·hᵢ for each row, less the pairs of partitions that are both below `first`.
+
+        A is symmetric, and the float64 `matrix` holds its rows from partition `first` on.
+        """
 
     def overlaps(self, crossing: Crossing) -> Overlaps:
         """Summarise a contingency table by cluster and by reference partition."""

@@ -6,7 +6,7 @@ from types import ModuleType
 
 import numpy as np
 
-from coassoc.backends import require_memory
+from coassoc.backends import require_memory, row_blocks
 from coassoc.backends.base import Array
 from coassoc.hypergraph import Hypergraph
 
@@ -24,14 +24,19 @@ def weighted_gram(graph: Hypergraph, weights: Array) -> Array:
     """Return Hᵀ·diag(weights)·H over the distinct rows, counted in fixed point."""
     unit = 2.0**62 / (float(weights.sum()) or 1.0)
     whole_numbers = graph.backend.xp.rint(weights * unit).astype(np.int64)
-    return graph.backend.contingency(graph.codes, graph.codes, whole_numbers) / unit
+    counts = graph.backend.contingency(graph.codes, graph.codes, whole_numbers)
+    gram = counts.view(np.float64)  # in place, as the matrix may take much of the memory
+    for rows in row_blocks(*gram.shape):
+        gram[rows] = counts[rows] / unit
+    return gram
 
 
 def jaccard(gram: Array) -> Array:
     sizes = gram.diagonal().astype(np.float64)
-    unions = sizes[:, None] + sizes
-    unions -= gram
-    return gram / unions
+    ratios = sizes[:, None] + sizes
+    for rows in row_blocks(*gram.shape):
+        ratios[rows] = gram[rows] / (ratios[rows] - gram[rows])
+    return ratios
 
 
 def connected_triples(graph: Hypergraph, decay: float) -> Array:
@@ -72,7 +77,7 @@ def simrank(graph: Hypergraph, decay: float, n_iter: int) -> Array:
     clusters = from_points(graph.crossing.table) if steps % 2 else xp.eye(graph.n_clusters)
     links = weighted_gram(graph, graph.counts / graph.votes).astype(np.float32)
     for _ in range(steps // 2):
-        itself = decay * backend.pair_sums(graph.codes, clusters) / graph.votes**2
+        itself = decay * backend.pair_sums(graph.codes, clusters, 0) / graph.votes**2
         summed = weighted_gram(graph, graph.counts * (1 - itself))
         summed += decay * backend.matmul(backend.matmul(links, clusters.astype(np.float32)), links)
         clusters = backend.asarray(from_points(summed))

@@ -14,6 +14,7 @@ MAX_EXACT_ROWS = 2**16
 """The most distinct rows that a linkage takes as they are, unless it is told to be exact."""
 _ANCHORS = 4096
 _ROUNDS = 8
+_VOTES = 128  # that a mean row is compared on; they show a share of agreement to about 0.04
 
 
 def gather_rows(graph: Hypergraph, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
@@ -22,9 +23,10 @@ def gather_rows(graph: Hypergraph, n_clusters: int, rng: np.random.Generator) ->
     The first anchors are drawn by their counts. Further ones come from the rows that are worst
     served, which is where rare clusters are.
     """
+    graph = _thinned(graph, rng)
     backend, n = graph.backend, graph.n_rows
     overlap, counts = Similarity(backend, graph.rows), to_host(graph.counts)
-    votes = to_host(graph.votes)
+    votes = np.maximum(to_host(graph.votes), 1)
     anchor_of, shared = np.arange(n), np.zeros(n, np.float32)
     anchors = rng.choice(
         n, min(n, max(_ANCHORS, 4 * n_clusters)), replace=False, p=counts / counts.sum()
@@ -54,6 +56,14 @@ def gather_rows(graph: Hypergraph, n_clusters: int, rng: np.random.Generator) ->
             "pass exact=True, which takes time quadratic in the rows."
         )
     return anchor_of
+
+
+def _thinned(graph: Hypergraph, rng: np.random.Generator) -> Hypergraph:
+    """Return the same rows in a sample of the partitions, if there are more than it takes."""
+    count = int(graph.n_partitions * _VOTES / float(graph.votes.mean()))
+    if count >= graph.n_partitions:
+        return graph
+    return graph.within(np.sort(rng.choice(graph.n_partitions, count, replace=False)))
 
 
 def gathered(

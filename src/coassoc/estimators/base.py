@@ -217,7 +217,7 @@ class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
     ) -> Ensemble:
         counts = self._cluster_counts(workspace.n_rows, n_clusters, rng)
         if self._needs_contingency():  # refuse now, not once the members have taken their time
-            require_contingency(workspace.backend, int(counts.sum()), int(counts.sum()))
+            require_contingency(workspace.backend, int(counts.max()), int(counts.sum()))
         self.ensemble_ = assemble(workspace, self.members, counts, rng, self.on_error, on_device)
         return self.ensemble_
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from coassoc.backends import BackendName, to_host
 from coassoc.backends.base import Array
 from coassoc.ensemble import Ensemble, as_ensemble
-from coassoc.hypergraph import Hypergraph, cross
+from coassoc.hypergraph import Hypergraph
 from coassoc.scores.measures import MEASURES, Evidence, from_callable
 from coassoc.validation import check_choice, check_positive
 
@@ -70,33 +71,36 @@ def check_measure(measure: StabilityMeasure) -> None:
 
 
 def cluster_stability(ensemble: Ensemble, measure: StabilityMeasure, reference: Any) -> Array:
-    graph, backend, xp = ensemble.graph, ensemble.backend, ensemble.backend.xp
+    backend, xp = ensemble.backend, ensemble.backend.xp
     check_measure(measure)
+    score = partial(from_callable, measure) if callable(measure) else MEASURES[measure]
     if reference is None:
-        crossing, overlaps = graph.crossing, graph.overlaps
+        strips = ensemble.graph.strips()
     else:
-        other = as_ensemble(reference, backend.name)
-        if other.n_points != ensemble.n_points:
-            raise ValueError(
-                f"The reference labels {other.n_points} points and the ensemble "
-                f"{ensemble.n_points}. Both must label the same points."
-            )
-        if not (
-            ensemble.index is None or other.index is None or ensemble.index.equals(other.index)
-        ):
-            raise ValueError(
-                "The reference has another index than the ensemble, and rows are matched by "
-                "position. Align it first, with reference.loc[table.index]."
-            )
-        ones = xp.ones(ensemble.n_points, np.int64)
-        crossing = cross(backend, ensemble.by_point(), other.by_point(), ones)
+        points = Hypergraph(backend, ensemble.by_point(), xp.ones(ensemble.n_points, np.int64))
+        strips = points.strips(_matching(reference, ensemble).by_point())
+    means = []
+    for part, crossing in strips:
         overlaps = backend.overlaps(crossing)
-    evidence = Evidence(
-        backend, crossing, overlaps, graph.partition_sums(overlaps.total)[graph.owners]
-    )
-    scores = from_callable(measure, evidence) if callable(measure) else MEASURES[measure](evidence)
-    seen = overlaps.total > 0
-    return xp.where(seen, scores, 0.0).sum(axis=1) / xp.maximum(seen.sum(axis=1), 1)
+        n_points, seen = part.partition_sums(overlaps.total)[part.owners], overlaps.total > 0
+        scores = score(Evidence(backend, crossing, overlaps, n_points))
+        means.append(xp.where(seen, scores, 0.0).sum(axis=1) / xp.maximum(seen.sum(axis=1), 1))
+    return xp.concatenate(means)
+
+
+def _matching(reference: Any, ensemble: Ensemble) -> Ensemble:
+    other = as_ensemble(reference, ensemble.backend.name)
+    if other.n_points != ensemble.n_points:
+        raise ValueError(
+            f"The reference labels {other.n_points} points and the ensemble "
+            f"{ensemble.n_points}. Both must label the same points."
+        )
+    if not (ensemble.index is None or other.index is None or ensemble.index.equals(other.index)):
+        raise ValueError(
+            "The reference has another index than the ensemble, and rows are matched by "
+            "position. Align it first, with reference.loc[table.index]."
+        )
+    return other
 
 
 def most_stable(scores: np.ndarray, keep: float) -> np.ndarray:

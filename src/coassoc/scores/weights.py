@@ -10,7 +10,7 @@ from coassoc.backends import BackendName
 from coassoc.backends.base import Array
 from coassoc.ensemble import as_ensemble
 from coassoc.hypergraph import Hypergraph
-from coassoc.numerics.information import AVERAGES, entropy, normalised_information, xlogx
+from coassoc.numerics.information import AVERAGES, normalised_information
 from coassoc.validation import check_choice, check_positive
 
 _SMOOTHING = 0.01  # Eq. 6
@@ -34,7 +34,7 @@ def eci(ensemble: Any, theta: float = 0.4, *, backend: BackendName = "auto") -> 
     """Score each base cluster by how little the other partitions split it.
 
     The ensemble-driven cluster index (Huang, Wang and Lai 2018; PCPA's Eq. 11): 1 for a cluster
-    that no partition splits, falling towards 0. Costs O(K²) given the contingency matrix.
+    that no partition splits, falling towards 0. Costs O(uM² + K²).
 
     Parameters
     ----------
@@ -77,7 +77,7 @@ def row_weights(graph: Hypergraph) -> Array:
     """Eq. 7 for a point of each distinct row, by Σⱼ aᵢⱼ(1 - aᵢⱼ) = hᵢᵀs/M - hᵢᵀGhᵢ/M²."""
     backend, m = graph.backend, graph.n_partitions
     together = backend.sparse_product(graph.rows, graph.cluster_sizes[:, None])[:, 0]
-    squared = backend.pair_sums(graph.codes, graph.crossing.table.astype(np.float64))
+    squared = graph.shared_points()
     weights = 4 * (m * together - squared) / (m * m * graph.n_points) + _SMOOTHING
     return weights / (weights * graph.counts).sum()
 
@@ -100,14 +100,9 @@ def member_weights(graph: Hypergraph, of_clusters: Array) -> Array:
 
 
 def agreement(graph: Hypergraph, average: str) -> Array:
-    xp, overlaps = graph.backend.xp, graph.overlaps
-    terms = xp.stack([overlaps.total, xlogx(xp, overlaps.total), overlaps.xlogx], axis=1)
-    total, sizes, joint = graph.partition_sums(terms).transpose(1, 0, 2)
-    return normalised_information(xp, total, sizes, sizes.T, joint, average)
+    _, total, sizes, joint = graph.splits
+    return normalised_information(graph.backend.xp, total, sizes, sizes.T, joint, average)
 
 
 def _log_eci(graph: Hypergraph, theta: float) -> Array:
-    """A partition that abstains on a whole cluster is left out of that cluster's mean."""
-    theta, overlaps = check_positive(theta, "theta"), graph.overlaps
-    bits = entropy(graph.backend.xp, overlaps.total, overlaps.xlogx).sum(axis=1) / np.log(2)
-    return -bits / (theta * (overlaps.total > 0).sum(axis=1))
+    return graph.splits.entropy / (-check_positive(theta, "theta") * np.log(2))

@@ -5,25 +5,33 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import xlogy
 
 from coassoc.backends.base import Codes, Crossing, Overlaps
-from coassoc.backends.cpu import simd
-from coassoc.backends.cpu.runtime import kernel, spread
+from coassoc.backends.cpu import bitsets, simd
+from coassoc.backends.cpu.runtime import helper, kernel, spread
 
 _BLOCK = 2048  # rows whose codes stay in cache over all pairs of partitions
+_XLOGX = xlogy(np.arange(1024.0), np.arange(1024.0))
 
 
 def contingency(left: Codes, right: Codes, weights: np.ndarray) -> np.ndarray:
-    out = np.zeros((left.offsets[-1], right.offsets[-1]), np.int64)
-    cost = left.table.size * len(right.table)
-    spread(_count, len(left.table), cost, *left, *right, weights, left is right, out)
+    out, symmetric = np.zeros((left.offsets[-1], right.offsets[-1]), np.int64), left is right
+    if bitsets.is_quicker(left, right, weights):
+        bitsets.add_counts(left, right, least := weights.min(), out)
+        rest = np.flatnonzero(weights > least)
+        left, right = (side._replace(table=side.table.take(rest, axis=1)) for side in (left, right))
+        weights = weights[rest] - least
+    if len(weights):
+        cost = left.table.size * len(right.table)
+        spread(_count, len(left.table), cost, *left, *right, weights, symmetric, out)
     return out
 
 
-def pair_sums(codes: Codes, matrix: np.ndarray) -> np.ndarray:
-    table = codes.table
-    out = np.zeros(table.shape[1])
-    spread(_pair_sums, -(-len(out) // _BLOCK), table.size * len(table), table, matrix, out)
+def pair_sums(codes: Codes, matrix: np.ndarray, first: int) -> np.ndarray:
+    table, out = codes.table, np.zeros(codes.table.shape[1])
+    cost = table.size * (len(table) - first)
+    spread(_pair_sums, -(-len(out) // _BLOCK), cost, table, first, matrix, out)
     return out
 
 
@@ -72,18 +80,24 @@ def _count(
 
 @kernel
 def _pair_sums(
-    start: int, stop: int, codes: np.ndarray, matrix: np.ndarray, out: np.ndarray
+    start: int, stop: int, codes: np.ndarray, first: int, matrix: np.ndarray, out: np.ndarray
 ) -> None:
+    height, width = matrix.shape
     for block in range(start, stop):
-        first = block * _BLOCK
-        totals = out[first : first + _BLOCK]
-        for m in range(len(codes)):
+        totals = out[block * _BLOCK : (block + 1) * _BLOCK]
+        for m in range(first, len(codes)):
             for q in range(m + 1):
-                a, b = codes[m, first:], codes[q, first:]
+                a, b = codes[m, block * _BLOCK :], codes[q, block * _BLOCK :]
                 times = 1.0 if m == q else 2.0
                 for i in range(len(totals)):
                     if (a[i] | b[i]) >= 0:
-                        totals[i] += times * simd.element(matrix, a[i] * len(matrix) + b[i])
+                        cell = (a[i] - (width - height)) * width + b[i]
+                        totals[i] += times * simd.element(matrix, cell)
+
+
+@helper
+def _xlogx(count: int) -> float:
+    return _XLOGX[np.uint64(count)] if count < len(_XLOGX) else count * np.log(count)
 
 
 @kernel
@@ -99,17 +113,17 @@ def _overlaps(
     for m in range(start, stop):
         for row in range(rows[m], rows[m + 1]):
             for q in range(len(columns) - 1):
-                for column in range(columns[q], columns[q + 1]):
-                    overlap = table[row, column]
-                    if overlap == 0:
-                        continue
-                    out[0, row, q] += overlap
-                    out[1, row, q] += overlap * np.log(overlap)
-                    if overlap > out[2, row, q]:
-                        out[2, row, q], out[3, row, q] = overlap, sizes[m, column]
-                    if 2 * overlap > sizes[m, column]:
-                        out[4, row, q] += overlap
-                        out[5, row, q] += sizes[m, column]
+                counts, whole = table[row, columns[q] : columns[q + 1]], sizes[m, columns[q] :]
+                total, terms, top, top_size, majority, majority_size = 0, 0.0, 0, 0, 0, 0
+                for at in range(len(counts)):
+                    overlap, size = counts[at], whole[at]
+                    total, terms = total + overlap, terms + _xlogx(overlap)
+                    top_size = size if overlap > top else top_size
+                    top = max(top, overlap)
+                    majority += overlap * (2 * overlap > size)
+                    majority_size += size * (2 * overlap > size)
+                out[0, row, q], out[1, row, q], out[2, row, q] = total, terms, top
+                out[3, row, q], out[4, row, q], out[5, row, q] = top_size, majority, majority_size
 
 
 @kernel
@@ -122,9 +136,6 @@ def _unions(
     sizes: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    xlogx = np.empty(1024)
-    for x in range(len(xlogx)):
-        xlogx[x] = x * np.log(max(x, 1))
     for m in range(start, stop):
         height = rows[m + 1] - rows[m]
         for q in range(len(columns) - 1):
@@ -134,8 +145,8 @@ def _unions(
                 size, joint = sizes[m, columns[q] + b], 0.0
                 for a in range(height):
                     x = by_reference[b, a] = table[rows[m] + a, columns[q] + b]
-                    joint += xlogx[x] if x < len(xlogx) else x * np.log(x)
-                size_xlogx = size * np.log(max(size, 1))
+                    joint += _xlogx(x)
+                size_xlogx = _xlogx(size)
                 for a in range(height):
                     if by_reference[b, a] > 0:
                         out[0, rows[m] + a, q] += size
@@ -150,5 +161,5 @@ def _unions(
                 total = 0.0
                 for a in range(height):
                     x, inside[a] = inside[a], 0
-                    total += xlogx[x] if x < len(xlogx) else x * np.log(x)
+                    total += _xlogx(x)
                 out[1, row, q] = total

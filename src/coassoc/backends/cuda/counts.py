@@ -17,9 +17,9 @@ def contingency(left: Codes, right: Codes, weights: Array) -> Array:
     return out
 
 
-def pair_sums(codes: Codes, matrix: Array) -> Array:
-    out = cupy.empty(codes.table.shape[1], np.float64)
-    launch("counts.pair_sums", len(out), codes.table, *codes.table.shape, matrix, len(matrix), out)
+def pair_sums(codes: Codes, matrix: Array, first: int) -> Array:
+    table, out = codes.table, cupy.empty(codes.table.shape[1], np.float64)
+    launch("counts.pair_sums", len(out), table, first, *table.shape, matrix, *matrix.shape, out)
     return out
 
 
