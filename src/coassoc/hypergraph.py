@@ -201,7 +201,7 @@ def _on_cpu(table: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> Hyper
 
 
 def require_contingency(backend: Backend, n_left: int, n_right: int) -> None:
-    purpose = f"The contingency table of {n_left:,} by {n_right:,} base clusters"
+    purpose = f"The contingency matrix of {n_left:,} by {n_right:,} base clusters"
     advice = "Use fewer partitions, or partitions with fewer clusters."
     require_memory(backend, 16 * n_left * n_right, purpose, advice)
 

@@ -8,8 +8,9 @@ from reference.samples import blobs, canonical
 from sklearn.exceptions import ConvergenceWarning
 
 from coassoc import ConsensusWarning
-from coassoc.backends import to_host
-from coassoc.members import kmeans_ensemble
+from coassoc.backends import get_backend, to_host
+from coassoc.members import kmeans_ensemble, make_ensemble
+from coassoc.numerics.coreset import coreset
 
 X, TRUTH = blobs(45)
 
@@ -146,3 +147,25 @@ def test_bad_settings(counts, settings, message):
 def test_values_too_far_apart_for_float64():
     with pytest.raises(ValueError, match="Rescale X"):
         labels([[-1.7e308], [1.7e308]], [2])
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_members_of_a_coreset_keep_a_rare_far_group(backend, monkeypatch, form):
+    monkeypatch.setattr("coassoc.members.kmeans.MAX_ROWS", 1)
+    data, truth = blobs(3000)
+    data[7] += 1000
+    settings = {"n_partitions": 2, "cluster_range": (4, 4), "backend": backend, "random_state": 0}
+    ensemble = make_ensemble(form(data), **settings)
+    truth[7] = 3
+    assert canonical(ensemble.labels[:, 0]) == truth.tolist()
+    assert_array_equal(to_host(ensemble.labeller(ensemble.backend, form(data))).T, ensemble.labels)
+
+
+def test_a_coreset_weighs_as_much_as_the_points_and_their_inertia():
+    points = np.random.default_rng(0).standard_t(3, (50_000, 4)).astype(np.float32)
+    sample, weights = coreset(get_backend("cpu"), points, 5000, np.random.default_rng(0))
+    assert 2500 < len(sample) < 5200
+    assert weights.sum() == pytest.approx(len(points), rel=0.05)
+    assert weights @ ((sample - 1) ** 2).sum(axis=1) == pytest.approx(
+        ((points - 1) ** 2).sum(), 0.05
+    )

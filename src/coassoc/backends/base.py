@@ -180,6 +180,9 @@ class Backend(Protocol):
     ) -> Array:
         """Bring `tally` up to date with `labels`; count arrivals and departures, (2, clusters)."""
 
+    def write_means(self, tally: Tally, clusters: Array, centres: Array) -> None:
+        """Move the centres of these clusters, none of them empty, to their means."""
+
     def trial_potentials(self, panels: Array, trials: Array, costs: Array, weights: Array) -> Array:
         """Sum min(cost, weight·distance²) over blocks of rows, for each trial seed.
 

@@ -14,6 +14,7 @@ from coassoc.consensus.result import Consensus
 from coassoc.ensemble import Ensemble
 from coassoc.estimators.base import ClusterCount, EnsembleClusterer
 from coassoc.members.assembly import MemberChoice
+from coassoc.members.kmeans import MAX_ROWS
 from coassoc.scores.selection import StabilityMeasure, check_measure
 from coassoc.validation import Seed, check_choice, check_positive
 
@@ -35,7 +36,8 @@ class CESBNMI(EnsembleClusterer):
         The number of members.
     cluster_range : (int, int), optional
         Each member draws its number of clusters from this range, ends included. The default is
-        2 to √n, or to n_clusters if that is more.
+        2 to √n, or to n_clusters if that is more. Here n is at most 131,072, the rows that k-means
+        members learn from.
     measure : {"bnmi", "nmi", "max", "apmm"} or callable
         How a cluster's stability is scored; see `scores.stability`.
     keep : float in (0, 1]
@@ -100,7 +102,7 @@ class CESBNMI(EnsembleClusterer):
         check_choice(self.matrix, "matrix", MATRICES)
 
     def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
-        return 2, max(math.isqrt(n_rows), n_clusters)
+        return 2, max(math.isqrt(min(n_rows, MAX_ROWS)), n_clusters)
 
     def _combine(self, ensemble: Ensemble, n_clusters: int, rng: np.random.Generator) -> Consensus:
         return combine(

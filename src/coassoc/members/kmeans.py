@@ -14,8 +14,9 @@ from coassoc.backends import BackendName, get_backend, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.ensemble import Ensemble
 from coassoc.members.workspace import Members, Workspace
+from coassoc.numerics.coreset import coreset
 from coassoc.numerics.kmeans import KMeansSettings, kmeans, nearest_centres
-from coassoc.numerics.points import Frame
+from coassoc.numerics.points import Frame, framed
 from coassoc.progress import reporting
 from coassoc.validation import (
     ConsensusWarning,
@@ -28,6 +29,11 @@ from coassoc.validation import (
     lies_on_device,
     make_rng,
 )
+
+MAX_ROWS = 2**17
+"""The most rows that the "kmeans" family learns from, unless its cluster counts need more."""
+_ROWS_A_CLUSTER = 64
+_ON_A_SAMPLE = KMeansSettings(tol=1e-3)  # another sample would move more rows than that
 
 
 @dataclass(frozen=True)
@@ -90,10 +96,12 @@ def kmeans_ensemble(
     if not isinstance(cluster_counts, Iterable) or not (asked := list(cluster_counts)):
         raise ValueError("cluster_counts must list one count for each member, such as [5, 9, 14].")
     counts = np.array([check_n_clusters(count, X.shape[0], "cluster_counts") for count in asked])
+    points, frame = framed(engine, X)
     with reporting(verbose):
-        labels, labeller, converged = _run(
-            Workspace(engine, X), counts, make_rng(random_state), settings
+        labels, centres, _, converged = kmeans(
+            engine, points, counts, make_rng(random_state), settings=settings
         )
+    labeller = CentreLabeller(frame, to_host(centres), counts)
     ensemble = Ensemble.from_members(engine, labels, on_device, labeller)
     if short := int((np.diff(ensemble.graph.codes.offsets) < counts).sum()):
         message = f"{short} members have fewer clusters than asked: X has too few distinct rows."
@@ -107,14 +115,14 @@ def kmeans_ensemble(
 
 
 def kmeans_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Generator) -> Members:
-    """The "kmeans" family."""
-    return _run(workspace, counts, rng, KMeansSettings())[:2]
-
-
-def _run(
-    workspace: Workspace, counts: np.ndarray, rng: np.random.Generator, settings: KMeansSettings
-) -> tuple[Array, CentreLabeller, np.ndarray]:
-    """Return the (members, n) labels, their labeller, and who converged."""
-    runs = kmeans(workspace.backend, workspace.points, counts, rng, settings=settings)
-    labels, centres = workspace.polished(runs.labels, runs.centres, counts, rng)
-    return labels, CentreLabeller(workspace.frame, to_host(centres), counts), runs.converged
+    """The "kmeans" family. Beyond a set size, it learns from a coreset and then labels all rows."""
+    backend, points = workspace.backend, workspace.points
+    size = max(MAX_ROWS, _ROWS_A_CLUSTER * int(counts.max()))
+    if workspace.n_rows <= size:
+        labels, centres = kmeans(backend, points, counts, rng)[:2]
+    else:
+        sample, weights = coreset(backend, points, size, rng)
+        centres = kmeans(backend, sample, counts, rng, weights, _ON_A_SAMPLE).centres
+        labels = nearest_centres(backend, points, centres, counts)
+    labels, centres = workspace.polished(labels, centres, counts, rng)
+    return labels, CentreLabeller(workspace.frame, to_host(centres), counts)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from coassoc.backends import require_memory, to_host
+from coassoc.backends import require_memory, row_blocks, to_host
 from coassoc.backends.base import LANES, LEFT_OUT, Array, Backend, Points, Tally, owners_of
-from coassoc.numerics.points import column_reach, dense_rows, masked
+from coassoc.numerics.points import column_reach, dense_rows, masked, take_points
 from coassoc.numerics.seeding import SEEDING_BYTES, choose_seeds, farthest_rows, sketch_matrix
 from coassoc.progress import progress_bar
 
@@ -116,14 +117,17 @@ def best_kmeans(
 def nearest_centres(backend: Backend, points: Points, centres: Array, counts: np.ndarray) -> Array:
     """Label the points by each member's stacked centres, as an int32 (members, n) table."""
     offsets = np.append(0, np.cumsum(counts))
+    needed = 4 * len(counts) * points.shape[0]
+    require_memory(backend, needed, "The members' labels", "Use fewer partitions, or a Dask array.")
     labels = backend.xp.empty((len(counts), points.shape[0]), np.int32)
     features = np.logical_or.reduceat(to_host(centres != 0), offsets[:-1])
 
-    def run(members: slice, clusters: slice, seen: Points) -> None:
+    def run(rows: slice, members: slice, clusters: slice, seen: Points) -> None:
         find = backend.centre_finder(seen, np.append(0, np.cumsum(counts[members])))
-        labels[members] = find(centres[clusters], np.arange(members.stop - members.start))
+        labels[members, rows] = find(centres[clusters], np.arange(members.stop - members.start))
 
-    _in_batches(backend, points, offsets, features, run)
+    for rows in row_blocks(points.shape[0], 64):  # a finder's bounds grow with rows and centres
+        _in_batches(backend, take_points(points, rows), offsets, features, partial(run, rows))
     return labels
 
 
@@ -252,8 +256,9 @@ class Batch:
             changed = np.flatnonzero(
                 (arrivals + departures > 0) & (sizes > 0) & running[self.owners]
             )
-            rows = backend.asarray(changed)
-            self._place(changed, tally.sums[rows] / tally.masses[rows][:, None])
+            backend.write_means(tally, backend.asarray(changed), self.centres)
+            if self.features is not None:
+                self._place(changed, self.centres[backend.asarray(changed)])
         if self.settings.left_out_abstain:
             labels = backend.xp.where(tally.held == LEFT_OUT, -1, labels)
         return labels, ~running
@@ -265,7 +270,8 @@ class Batch:
 
     def gains(self) -> np.ndarray:
         xp, (_, sums, masses, unit) = self.backend.xp, self.tally
-        gains = xp.square(sums / unit).sum(axis=1) * unit / xp.maximum(masses, 1)
+        squares = [xp.square(sums[rows] / unit).sum(axis=1) for rows in row_blocks(*sums.shape)]
+        gains = xp.concatenate(squares) * unit / xp.maximum(masses, 1)
         return np.add.reduceat(to_host(gains), self.offsets[:-1])
 
     def _sketch(self, member: int) -> Array:

@@ -107,6 +107,19 @@ def sparse_rows(backend: Backend, matrix: Any) -> SparseRows:
     return SparseRows(*entries, bounds[:-1], bounds[1:], int(matrix.shape[1]))
 
 
+def take_points(points: Points, rows: Array | slice) -> Points:
+    return points.take(rows) if isinstance(points, SparseRows) else points[rows]
+
+
+def squared_lengths(backend: Backend, points: Points) -> Array:
+    xp = backend.xp
+    if isinstance(points, SparseRows):
+        squares = points._replace(data=xp.square(points.data))
+        return backend.sparse_product(squares, xp.ones((points.n_columns, 1)))[:, 0]
+    blocks = row_blocks(*points.shape)
+    return xp.concatenate([xp.square(points[rows]).sum(axis=1) for rows in blocks])
+
+
 def dense_rows(backend: Backend, points: Points, rows: Array | slice) -> Array:
     """Return some of the points as a dense array."""
     if not isinstance(points, SparseRows):

@@ -30,6 +30,7 @@ class CpuBackend:
     matmul = staticmethod(blas.matmul)
     centre_finder = staticmethod(nearest.BoundedCentreFinder)
     move_rows = staticmethod(tally.move_rows)
+    write_means = staticmethod(tally.write_means)
     trial_potentials = staticmethod(seeding.trial_potentials)
     lower_costs = staticmethod(seeding.lower_costs)
     nearest_rows = staticmethod(neighbours.nearest_rows)

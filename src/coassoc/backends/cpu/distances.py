@@ -59,12 +59,13 @@ def sparse_distances(
     """Fill `out[:count]` with |c|² - 2x·c + |x|², in float64 since those terms cancel."""
     d = panels.shape[1]
     for at in range(count):
-        total = simd.load(norms, panel * LANES, LANES)
+        # Odd and even entries are summed apart, because one sum would wait for each addition.
+        total, other = simd.load(norms, panel * LANES, LANES), simd.splat(0.0, LANES)
         length = 0.0
         for entry in range(X.starts[rows[at]], X.stops[rows[at]]):
             value = np.float64(simd.element(X.data, entry))
             feature = simd.load(panels, (panel * d + simd.element(X.indices, entry)) * LANES, LANES)
-            total = simd.add_scaled(total, simd.widen(feature), -2 * value)
+            total, other = simd.add_scaled(other, simd.widen(feature), -2 * value), total
             length += value * value
-        total = simd.maximum(simd.add(total, simd.splat(length, LANES)), simd.splat(0.0, LANES))
-        simd.store(out, at * LANES, simd.narrow(total))
+        total = simd.add(simd.add(total, other), simd.splat(length, LANES))
+        simd.store(out, at * LANES, simd.narrow(simd.maximum(total, simd.splat(0.0, LANES))))

@@ -15,6 +15,7 @@ from coassoc.backends.cpu.distances import ROWS_AT_ONCE, dense_distances, sparse
 from coassoc.backends.cpu.runtime import aligned_zeros, kernel, spread
 
 _BLOCK = 512  # rows that stay in cache while every member looks at them
+_SPARSE_BLOCK = 4096  # here it is the panel that should stay
 _FAR = 1e18  # fills spare lanes; its square is still finite
 
 
@@ -45,7 +46,8 @@ class BoundedCentreFinder:
         dense, sparse = dense_or_sparse(self.points)
         cost = size * (n * d if sparse is None else len(sparse.data)) / 4
         bounds = (self.labels, self.upper, self.lower)
-        spread(_assign, -(-n // _BLOCK), cost, dense, sparse, *layout, *bounds)
+        height = _BLOCK if sparse is None else min(_SPARSE_BLOCK, max(_BLOCK, n // 16))
+        spread(_assign, -(-n // height), cost, height, dense, sparse, *layout, *bounds)
         return self.labels
 
 
@@ -82,6 +84,7 @@ def _pack(
 def _assign(
     start: int,
     stop: int,
+    height: int,
     dense: np.ndarray | None,
     sparse: SparseRows | None,
     members: np.ndarray,
@@ -93,13 +96,13 @@ def _assign(
     all_upper: np.ndarray,
     lower: np.ndarray,
 ) -> None:
-    rows = np.zeros(_BLOCK + ROWS_AT_ONCE, np.int64)
-    distances = np.empty((_BLOCK + ROWS_AT_ONCE, LANES), np.float32)
-    rival = np.empty(_BLOCK, np.float32)
-    home = np.empty(_BLOCK, np.int32)
+    rows = np.zeros(height + ROWS_AT_ONCE, np.int64)
+    distances = np.empty((height + ROWS_AT_ONCE, LANES), np.float32)
+    rival = np.empty(height, np.float32)
+    home = np.empty(height, np.int32)
     for block in range(start, stop):
-        first = block * _BLOCK
-        size = min(_BLOCK, lower.shape[1] - first)
+        first = block * height
+        size = min(height, lower.shape[1] - first)
         for member in members:
             labels, upper = all_labels[member, first:], all_upper[member, first:]
             base = panel_offsets[member]

@@ -23,6 +23,26 @@ def move_rows(
     return moves
 
 
+def write_means(tally: Tally, clusters: np.ndarray, centres: np.ndarray) -> None:
+    cost = len(clusters) * centres.shape[1]
+    spread(_divide, len(clusters), cost, clusters, tally.sums, tally.masses, centres)
+
+
+@kernel
+def _divide(
+    start: int,
+    stop: int,
+    clusters: np.ndarray,
+    sums: np.ndarray,
+    masses: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for at in range(start, stop):
+        total, mass, mean = sums[clusters[at]], masses[clusters[at]], out[clusters[at]]
+        for j in range(len(mean)):
+            mean[j] = total[j] / mass
+
+
 @kernel
 def _move(
     start: int,

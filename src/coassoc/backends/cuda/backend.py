@@ -20,6 +20,7 @@ class CudaBackend:
     matmul = staticmethod(cupy.matmul)
     centre_finder = staticmethod(kmeans.TensorCentreFinder)
     move_rows = staticmethod(kmeans.move_rows)
+    write_means = staticmethod(kmeans.write_means)
     trial_potentials = staticmethod(kmeans.trial_potentials)
     lower_costs = staticmethod(kmeans.lower_costs)
     nearest_rows = staticmethod(neighbours.nearest_rows)

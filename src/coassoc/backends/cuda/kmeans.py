@@ -93,6 +93,10 @@ def move_rows(
     return moves
 
 
+def write_means(tally: Tally, clusters: Array, centres: Array) -> None:
+    centres[clusters] = (tally.sums[clusters] / tally.masses[clusters][:, None]).astype(np.float32)
+
+
 def trial_potentials(panels: Array, trials: Array, costs: Array, weights: Array) -> Array:
     n = len(panels) * LANES
     out = cupy.empty((len(trials), TRIALS, n // POTENTIAL_BLOCK), np.float32)
