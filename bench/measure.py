@@ -1,12 +1,14 @@
 """Timing one call: its stages, and the memory that it peaks at."""
 
 import functools
+import multiprocessing
 import pkgutil
 import platform
 import resource
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from unittest import mock
 
@@ -51,6 +53,12 @@ def timed(call, backend):
             patches.enter_context(mock.patch(target, watched(name, pkgutil.resolve_name(target))))
         result = watched("other", call)()
     return result, sum(stages.values()), dict(stages) if len(stages) > 1 else {}
+
+
+def isolated(function, *arguments):
+    """Call a function in a fresh process, so that its peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def peak_memory(backend):

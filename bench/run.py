@@ -8,11 +8,9 @@ a few thousand rows, so that compiling is not timed. The input starts on the hos
 
 import argparse
 import json
-import multiprocessing
 import pickle
 import tempfile
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -74,18 +72,13 @@ def _mean_nmi(y, table):
     return float(np.mean([metrics.nmi(y[:100_000], column) for column in table[:100_000].T]))
 
 
-def isolated(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
 def run_job(job, arguments, backend):
     with tempfile.TemporaryDirectory() as scratch:
         path, rows = Path(scratch) / "input.pickle", []
-        isolated(prepare, job, arguments.data, path)
+        measure.isolated(prepare, job, arguments.data, path)
         for name in JOBS[job].ours if arguments.no_peers else contenders(job, backend):
             try:
-                rows.append(isolated(contend, job, name, path, backend))
+                rows.append(measure.isolated(contend, job, name, path, backend))
             except ModuleNotFoundError as error:
                 print(f"{name} did not run: {error}. Install the bench extra.")
     peer = next((row for row in rows if row["name"] not in JOBS[job].ours), None)
@@ -132,7 +125,7 @@ def main():
     if unknown := set(arguments.jobs) - set(JOBS):
         parser.error(f"unknown jobs: {', '.join(sorted(unknown))}")
     backend = get_backend(arguments.backend).name
-    report = {"machine": isolated(measure.machine, backend), "results": []}
+    report = {"machine": measure.isolated(measure.machine, backend), "results": []}
     print(report["machine"])
     for job in arguments.jobs or JOBS:
         rows = run_job(job, arguments, backend)

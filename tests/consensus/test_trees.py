@@ -97,3 +97,19 @@ def test_anchors_reach_a_rare_cluster_and_serve_the_choice_of_k():
 def test_a_table_too_fine_to_compress_is_refused():
     with pytest.raises(ValueError, match="exact=True"):
         combine(np.arange(1000)[:, None] // [2, 2], 3, "eac")
+
+
+@pytest.mark.usefixtures("few_anchors")
+def test_rows_find_their_anchors_in_a_sample_of_many_partitions(backend, monkeypatch):
+    monkeypatch.setattr(compression, "_VOTES", 12)
+    table = noisy_table(90, 40, noise=0.2, abstain=0.2)
+    table[0, 1:], table[0, 0] = -1, np.bincount(table[3::3, 0] + 1).argmax() - 1
+    result = combine(table, 3, "eac", matrix="monti", backend=backend, random_state=0)
+    assert result.compressed
+    assert canonical(result.labels) == [0, 1, 2] * 30
+
+
+@pytest.mark.usefixtures("few_anchors")
+def test_exact_keeps_the_choice_of_k_off_the_anchors(monkeypatch):
+    monkeypatch.delattr(compression, "gather_rows")
+    assert combine(noisy_table(120, 20, noise=0.2), exact=True).n_clusters == 3

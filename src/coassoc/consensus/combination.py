@@ -10,6 +10,7 @@ import numpy as np
 
 from coassoc.backends import BackendName, get_backend, to_host
 from coassoc.backends.base import owners_of
+from coassoc.consensus import compression
 from coassoc.consensus.evidence import is_choice
 from coassoc.consensus.lifetime import choose_by_lifetime
 from coassoc.consensus.methods import DEFAULT_KEEP, find_method
@@ -69,7 +70,8 @@ def combine(
         How stability is scored; see `scores.stability`.
     exact : bool
         Linkage gathers more than 65,536 distinct rows around anchors first, and sets `compressed`.
-        Pass True to link them all, in time quadratic in their number.
+        The tree that chooses `n_clusters` does so from 8,192. Pass True to link all rows, in
+        time quadratic in their number.
     backend : {"auto", "cuda", "cpu"}
     random_state : int, Generator or RandomState, optional
     verbose : bool
@@ -94,9 +96,11 @@ def combine(
         return _combine_shards(labels, n_clusters, method, exact, backend, rng, settings)
     ensemble, evidence = as_ensemble(labels, backend), None
     whole, engine = ensemble.graph, ensemble.backend
+    exact_rows = np.inf if exact else compression.MAX_EXACT_ROWS
     with reporting(verbose):
         if is_choice(n_clusters):
-            evidence = choose_by_lifetime(whole, n_clusters, rng)
+            # Only the top of that tree counts, so it should cost little beside the method's own.
+            evidence = choose_by_lifetime(whole, n_clusters, exact_rows / 8, rng)
         n_clusters = check_n_clusters(evidence.best if evidence else n_clusters, ensemble.n_points)
         if keep < 1:
             scores = to_host(cluster_stability(ensemble, measure, reference))
@@ -106,7 +110,7 @@ def combine(
             graph, places = whole.select(selected)
         partitions = engine.asarray(np.unique(owners_of(whole.codes.offsets)[selected]))
         problem = Problem(
-            graph, min(n_clusters, graph.n_rows), rng, whole, places, partitions, exact
+            graph, min(n_clusters, graph.n_rows), rng, whole, places, partitions, exact_rows
         )
         cut = cut_rows(problem, **options)
     row_labels = engine.xp.where(places >= 0, engine.asarray(cut.labels)[places], -1)

@@ -21,19 +21,19 @@ def gather_rows(graph: Hypergraph, n_clusters: int, rng: np.random.Generator) ->
     """Return for each row the anchor row with which it shares the most clusters.
 
     The first anchors are drawn by their counts. Further ones come from the rows that are worst
-    served, which is where rare clusters are.
+    served, which is where rare clusters are, and only the worst served quarter looks again.
     """
     graph = _thinned(graph, rng)
     backend, n = graph.backend, graph.n_rows
     overlap, counts = Similarity(backend, graph.rows), to_host(graph.counts)
     votes = np.maximum(to_host(graph.votes), 1)
-    anchor_of, shared = np.arange(n), np.zeros(n, np.float32)
+    anchor_of, asking, shared = np.arange(n), np.arange(n), np.zeros(n, np.float32)
     anchors = rng.choice(
         n, min(n, max(_ANCHORS, 4 * n_clusters)), replace=False, p=counts / counts.sum()
     )
     for round_ in range(_ROUNDS):
         shared[anchors], anchor_of[anchors] = np.inf, anchors
-        asking = np.flatnonzero(shared < np.inf)
+        asking = asking[shared[asking] < np.inf]
         if len(asking):
             outsiders = backend.xp.full(len(asking), -1, np.int32)
             queries = overlap.side(backend.asarray(asking), outsiders)
@@ -48,7 +48,9 @@ def gather_rows(graph: Hypergraph, n_clusters: int, rng: np.random.Generator) ->
         if not len(asking) or (round_ > 0 and shared.all()):
             break
         served = shared[asking] / votes[asking] + 1e-6 * rng.random(len(asking))
-        anchors = asking[np.argsort(served)[: _ANCHORS // 2]]
+        worst_first = asking[np.argsort(served)]
+        anchors = worst_first[: _ANCHORS // 2]
+        asking = np.sort(worst_first[: max(n // 4, np.count_nonzero(shared == 0), len(anchors))])
     if (alone := int((shared == 0).sum())) > MAX_EXACT_ROWS:
         raise ValueError(
             f"{alone:,} label rows share no cluster with any of the anchors that stand for a table "

@@ -22,7 +22,9 @@ from coassoc.validation import check_choice
 _MOST_SHOWN = 64  # candidates, the longest lived, that get their figures
 
 
-def choose_by_lifetime(whole: Hypergraph, n_clusters: Any, rng: np.random.Generator) -> Evidence:
+def choose_by_lifetime(
+    whole: Hypergraph, n_clusters: Any, exact_rows: float, rng: np.random.Generator
+) -> Evidence:
     """Pick the cut that lasts longest in the average-linkage tree (Fred and Jain 2005).
 
     PAC and the CDF area describe the partitions with exactly that many clusters, and are NaN
@@ -37,7 +39,7 @@ def choose_by_lifetime(whole: Hypergraph, n_clusters: Any, rng: np.random.Genera
     else:
         candidates = check_candidates(n_clusters, whole.n_points, 2)
     rows, partitions = backend.xp.arange(n), backend.xp.arange(graph.n_partitions)
-    merges = eac(Problem(graph, 1, rng, graph, rows, partitions)).merges
+    merges = eac(Problem(graph, 1, rng, graph, rows, partitions, exact_rows)).merges
     assert merges is not None
     levels = np.concatenate([[1], merges.levels, [0]])  # k clusters last from n - k to n - k + 1
     made = np.maximum(n - candidates, 0)

@@ -48,7 +48,7 @@ def link(problem: Problem, similarity: Similarity, linkage: str = "average") -> 
     """Build the whole tree of a similarity between the problem's rows, and cut it."""
     check_choice(linkage, "linkage", LINKAGES)
     sizes = to_host(problem.graph.counts)
-    compressed = len(sizes) > compression.MAX_EXACT_ROWS and not problem.exact
+    compressed = len(sizes) > problem.exact_rows
     if compressed:
         anchor_of = compression.gather_rows(problem.graph, problem.n_clusters, problem.rng)
         anchors, groups = np.unique(anchor_of, return_inverse=True)

@@ -16,7 +16,7 @@ class Problem(NamedTuple):
 
     `graph` holds the selected clusters; none of its rows or partitions is empty. `whole` is the
     full ensemble, `places` gives each of its rows' place in `graph`, or -1, and `partitions` are
-    those of its partitions that `graph` has. With `exact`, a linkage must not compress the rows.
+    those of its partitions that `graph` has. A linkage compresses more than `exact_rows` rows.
     """
 
     graph: Hypergraph
@@ -25,7 +25,7 @@ class Problem(NamedTuple):
     whole: Hypergraph
     places: Array
     partitions: Array
-    exact: bool = False
+    exact_rows: float
 
 
 class Cut(NamedTuple):
