@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections import defaultdict
 from functools import cache, partial
 from pathlib import Path
 
@@ -102,35 +103,33 @@ PEERS = {
 
 
 def lines(n, machine, arguments):
-    backend = machine["backend"]
-    for inputs, calls in ((data_sets, on_data), (tables, on_table)):
+    for kind, inputs, calls in (("Data", data_sets, on_data), ("Label tables", tables, on_table)):
         for shape, k, make in inputs(n):
             data, y = make()
-            peer_time = cache(
-                lambda peer, data=data, k=k: measure.timed(partial(PEERS[peer], data, k), backend)[
-                    1
-                ]
-            )
-            floor = (
-                max(4 * data.size / machine["gb_per_s"], 2 * data.size * k / machine["gflops"])
-                / 1e9
-            )
-            for name, call, peer in calls(data, k, backend):
-                line = {"rows": n, "input": f"{shape}, k = {k}", "call": name, "floor": floor}
-                if not re.search(arguments.only, f"{name}, {line['input']}"):
-                    continue
-                try:
-                    # A pair is a step that is not timed, and the call that takes its result.
-                    call = partial(call[1], call[0]()) if isinstance(call, tuple) else call
-                    result, line["seconds"], _ = measure.timed(call, backend)
-                except MemoryError as refusal:
-                    yield line | {"refused": str(refusal)}
-                    continue
-                if getattr(result, "shape", None) == y.shape:
-                    line["nmi"] = coassoc.metrics.nmi(y, result)
-                if peer and not arguments.no_peers:
-                    line |= {"peer": peer, "speed_up": peer_time(peer) / line["seconds"]}
-                yield line
+            rates = (4 / machine["gb_per_s"], 2 * k / machine["gflops"])
+            case = {"kind": kind, "rows": n, "input": f"{shape}, k = {k}"}
+            case["floor"] = data.size * max(rates) / 1e9
+            yield from timed_lines(case, calls, data, y, k, machine["backend"], arguments)
+
+
+def timed_lines(case, calls, data, y, k, backend, arguments):
+    peer_time = cache(lambda peer: measure.timed(partial(PEERS[peer], data, k), backend)[1])
+    for name, call, peer in calls(data, k, backend):
+        if not re.search(arguments.only, f"{name}, {case['input']}"):
+            continue
+        line = case | {"call": name}
+        try:
+            # A pair is a step that is not timed, and the call that takes its result.
+            call = partial(call[1], call[0]()) if isinstance(call, tuple) else call
+            result, line["seconds"], _ = measure.timed(call, backend)
+        except MemoryError as refusal:
+            yield line | {"refused": str(refusal)}
+            continue
+        if getattr(result, "shape", None) == y.shape:
+            line["nmi"] = coassoc.metrics.nmi(y, result)
+        if peer and not arguments.no_peers:
+            line |= {"peer": peer, "speed_up": peer_time(peer) / line["seconds"]}
+        yield line
 
 
 def cells(line):
@@ -144,6 +143,28 @@ def cells(line):
         f"{line['speed_up']:.2g}x {line['peer']}" if "peer" in line else "",
         f"{line['nmi']:.2f}" if "nmi" in line else "",
     ]
+
+
+def print_summary(results):
+    """Print the seconds with a row for each call and a column for each input."""
+    for kind in dict.fromkeys(line["kind"] for line in results):
+        ours, others = defaultdict(dict), defaultdict(dict)
+        for line in (line for line in results if line["kind"] == kind):
+            column = f"{line['rows']:,} rows, {line['input']}"
+            ours[line["call"]][column] = line.get("seconds", "refused")
+            others["**Floor**"][column] = line["floor"]
+            if "peer" in line:
+                others[f"**{line['peer']}**"][column] = line["seconds"] * line["speed_up"]
+        columns = list(others["**Floor**"])
+        rows = [
+            [call, *(_short(seconds.get(column, "")) for column in columns)]
+            for call, seconds in (ours | others).items()
+        ]
+        print_table(f"{kind}, in seconds", ["Call", *columns], rows)
+
+
+def _short(seconds):
+    return seconds if isinstance(seconds, str) else f"{float(f'{seconds:.2g}'):g}"
 
 
 def main():
@@ -167,6 +188,7 @@ def main():
         report["results"] += kept
         if arguments.json:
             arguments.json.write_text(json.dumps(report, indent=1))
+    print_summary(report["results"])
 
 
 if __name__ == "__main__":

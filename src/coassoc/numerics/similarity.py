@@ -67,10 +67,8 @@ class Similarity:
         for at, block in enumerate(blocks):
             queries = self.queries(self.side(rows[block])).vectors
             for other in blocks[at:]:
-                out[other, block] = backend.matmul(
-                    dense_rows(backend, self.rows, rows[other]), queries.T
-                )
-                out[block, other] = out[other, block].T
+                products = backend.matmul(dense_rows(backend, self.rows, rows[other]), queries.T)
+                out[other, block], out[block, other] = products, products.T
         return out
 
     def best_neighbours(self, queries: Side, rows: Side) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from coassoc.backends.cpu import simd
 from coassoc.backends.cpu.blas import one_blas_thread
 from coassoc.backends.cpu.runtime import kernel, spread
 
-_CACHED = 2**16  # elements that stay in the cache from one pass to the next
+_FLAT = 37.0  # beyond this the sigmoid is within 1e-16 of 0 or 1
 _STRIP = 32  # columns whose sums stay in the cache while the rows go by
 
 
@@ -35,19 +35,24 @@ def leading_eigenpairs(
     return values[::-1], vectors[:, ::-1]
 
 
+@kernel
 def _activate(
     start: int, stop: int, products: np.ndarray, biases: np.ndarray, out: np.ndarray
 ) -> None:
-    """The sigmoid as ½ + ½·tanh(z/2): NumPy's tanh is vectorised, and cannot overflow."""
-    step = max(1, _CACHED // len(biases))
-    for first in range(start, stop, step):
-        rows = slice(first, min(first + step, stop))
-        values = products[rows] + biases
-        values *= 0.5
-        np.tanh(values, out=values)
-        values *= 0.5
-        out[rows] = values
-        out[rows] += 0.5
+    """Takes e^x as (e^(x/256))^256, by Taylor's series: unlike a call to exp, that vectorises."""
+    for row in range(start, stop):
+        given, result = products[row], out[row]
+        for j in range(len(biases)):
+            z = np.float64(given[j]) + biases[j]
+            x = (_FLAT if z > _FLAT else -_FLAT if z < -_FLAT else z) * (-1 / 256)
+            s = x * x
+            low = (1 + x) + s * (1 / 2 + x * (1 / 6))
+            middle = (1 / 24 + x * (1 / 120)) + s * (1 / 720 + x * (1 / 5040))
+            high = 1 / 40320 + x * (1 / 362880)
+            power = low + s * s * (middle + s * s * high)
+            for _ in range(8):
+                power *= power
+            result[j] = 1 / (1 + power)
 
 
 @kernel
