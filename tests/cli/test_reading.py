@@ -188,6 +188,11 @@ def test_broken_tables_name_the_cause(refusal, text, message):
     assert message in refusal("cluster", save(text))
 
 
+def test_an_early_bad_row_ends_the_reading_of_a_large_utf_16_file(refusal):
+    name = save((PLAIN + "1,2\n" + BARE * 40_000).encode("utf-16"))
+    assert "has 2: '1,2'" in refusal("cluster", name, "--encoding=utf-16")
+
+
 def test_column_options():
     name = save(NAMED.assign(**{"Kind, rough": "x", "lot": PADDED}).to_csv())
     assert_reads(name, PADDED, "--id=LOT", "--ignore=Kind, rough")

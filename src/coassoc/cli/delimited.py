@@ -7,7 +7,7 @@ import csv
 import io
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,7 +71,7 @@ def _read(path: Path, options: argparse.Namespace, as_labels: bool) -> list[Colu
     ids = {column.position for column in find_columns(columns, options.id)}
     types = [pa.string() if c.position in ids else _compact_type(c) for c in columns]
     text = _Text(path, options.encoding, delimiter, decimal, n_above)
-    with _respaced(text) if is_padded else nullcontext(text) as text:
+    with _for_arrow(text, is_padded) as text:
         table = _parse(text, types, path)
     return [c._replace(cells=cells) for c, cells in zip(columns, table.columns, strict=True)]
 
@@ -110,12 +110,21 @@ def _head(path: Path, encoding: str, skip: int) -> list[str]:
 
 
 @contextmanager
-def _respaced(text: _Text) -> Iterator[_Text]:
-    """Arrow splits at every space, so it reads a copy with one between cells."""
+def _for_arrow(text: _Text, is_padded: bool) -> Iterator[_Text]:
+    """Make a copy in UTF-8 and without padding, if the text is not so already.
+
+    Arrow splits at every space, and its own decoding deadlocks if a bad row ends the reading.
+    """
+    if text.encoding == "utf-8" and not is_padded:
+        yield text
+        return
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "table"
-        with _lines(text.path, text.encoding) as lines, copy.open("w", encoding="utf-8") as file:
-            file.writelines(single_spaced(line.lstrip("\ufeff")) + "\n" for line in lines)
+        with _lines(text.path, text.encoding) as lines, copy.open("wb") as file:
+            for line in lines:
+                file.write(
+                    (single_spaced(line.lstrip("\ufeff")) + "\n" if is_padded else line).encode()
+                )
         yield text._replace(path=copy, encoding="utf-8")
 
 
@@ -150,7 +159,6 @@ def _read_rows(text: _Text, types: list[Any], handler: Any) -> Any:
     reading = pyarrow.csv.ReadOptions(
         column_names=list(kinds),
         skip_rows=text.n_lines_above,
-        encoding=text.encoding,
         block_size=max(2**22, 2000 * len(kinds)),
         use_threads=False,  # they would call the handler while the interpreter exits
     )
@@ -162,4 +170,7 @@ def _read_rows(text: _Text, types: list[Any], handler: Any) -> Any:
     )
     with _open(text.path) as file:
         # `read_csv` would hold the whole text in memory beside the table.
-        return pyarrow.csv.open_csv(file, reading, parsing, converting).read_all()
+        reader, blocks = pyarrow.csv.open_csv(file, reading, parsing, converting), []
+        for block in reader:  # in Python, so that Ctrl-C is noticed
+            blocks.append(block)
+        return pa.Table.from_batches(blocks, reader.schema)
