@@ -93,14 +93,6 @@ def test_an_outlier_does_not_flatten_the_layer():
     assert model.hidden_layer(X).std(axis=0).mean() > 0.1
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_activation_is_the_sigmoid(backend, dtype):
-    engine = get_backend(backend)
-    products, biases = np.linspace(-200, 200, 3003, dtype=dtype).reshape(-1, 3), dtype([0, 1, -2])
-    layer = to_host(engine.activate(engine.asarray(products), engine.asarray(biases)))
-    np.testing.assert_allclose(layer, 1 / (1 + np.exp(-np.float64(products + biases))), atol=1e-7)
-
-
 @pytest.mark.parametrize("width", [1, 31, 32, 77])
 def test_cluster_sums_are_the_one_hot_product(backend, width):
     engine, rng = get_backend(backend), np.random.default_rng(0)

@@ -30,7 +30,8 @@ def leading_eigenpairs(
 
     Block Lanczos runs on `multiply` for as long as that is cheaper than decomposing the whole
     matrix, which `build` returns. Unlike a single-vector solver, it finds every copy of a repeated
-    eigenvalue, which agreeing partitions and disconnected graphs produce. All is in float64.
+    eigenvalue, which agreeing partitions and disconnected graphs produce. A block too wide for
+    that is only multiplied, if a gap makes that converge soon. All is in float64.
     """
     count = min(count, size)
     start = backend.asarray(rng.standard_normal((size, count + _SPARE)))
@@ -39,6 +40,12 @@ def leading_eigenpairs(
         if steps >= _FEWEST_STEPS:
             _require_vectors(backend, size, 24 * start.shape[1])
             if found := _block_lanczos(backend.xp, multiply, start, count, steps):
+                return found
+        elif size >= _WORTH_THREADS and steps > 1:
+            _require_vectors(backend, size, 8 * start.shape[1])
+            # Without more spares, the random block all but misses some of the wanted directions.
+            wider = backend.asarray(rng.standard_normal((size, _SPARE + count * 9 // 8)))
+            if found := _subspace_iteration(backend.xp, multiply, wider, count, steps):
                 return found
         _require_vectors(backend, size, 5 * size)
         return _from_whole_matrix(backend.xp, build(), start, count)
@@ -72,6 +79,35 @@ def _block_lanczos(
                 block = xp.linalg.qr(block - basis @ (basis.T @ block))[0]
         basis = xp.concatenate([basis, block], axis=1)
         images = xp.concatenate([images, multiply(block)], axis=1)
+    return None
+
+
+def _subspace_iteration(
+    xp: ModuleType, multiply: Callable[[Array], Array], block: Array, count: int, steps: int
+) -> tuple[np.ndarray, Array] | None:
+    """Multiply three times a step, and give up once the rate shows that the steps will not do."""
+    probe = xp.ascontiguousarray(block[:, :_SPARE])
+    mean = float((probe * multiply(probe)).sum() / xp.square(probe).sum())
+
+    def shifted(vectors: Array) -> Array:
+        """Most eigenvalues lie near their mean, so they fade soonest if that is moved to zero."""
+        return multiply(vectors) - mean * vectors
+
+    for steps_left in reversed(range(steps)):
+        basis = xp.linalg.qr(shifted(shifted(block)))[0]
+        block = shifted(basis)
+        values, turns = xp.linalg.eigh(basis.T @ block)
+        values, turns = values[::-1], xp.ascontiguousarray(turns[:, ::-1][:, :count])
+        vectors = basis @ turns
+        residual = (
+            float(xp.square(block @ turns - vectors * values[:count]).sum(axis=0).max()) ** 0.5
+        )
+        # The block holds the largest magnitudes, so all that it lacks is below its smallest.
+        rest, last = float(abs(values).min()), float(values[count - 1])
+        if last <= rest + _TIE or residual * (rest / last) ** (3 * steps_left) > _RESIDUAL:
+            break
+        if residual <= _RESIDUAL:
+            return to_host(values[:count]) + mean, vectors
     return None
 
 
