@@ -77,6 +77,21 @@ def test_awkward_features(data):
     assert_finds(data, TRUTH)
 
 
+@pytest.mark.parametrize("widths", [[1e3], [1e3, 1e5]])
+def test_a_wide_feature_of_noise_derails_neither_fit_nor_predict(backend, widths):
+    data, truth = separated([70, 60, 50])
+    data = np.column_stack(
+        [data, np.random.default_rng(0).normal(size=(180, len(widths))) * widths]
+    )
+    assert canonical(fit(data[::2], backend=backend).predict(data)) == canonical(truth)
+
+
+def test_a_wide_feature_still_decides_if_the_others_are_noise():
+    rng, truth = np.random.default_rng(0), np.arange(400) % 2
+    data = np.column_stack([3 * truth + rng.normal(size=400), rng.normal(size=(400, 3)) / 20])
+    assert normalized_mutual_info_score(truth, fit(data, 2).labels_) > 0.5
+
+
 @pytest.mark.parametrize("copies", [20, [2000] + [1] * 79])
 def test_duplicate_rows(copies):
     assert_finds(np.repeat(X, copies, axis=0), np.repeat(TRUTH, copies))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import compress, pairwise
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from coassoc.members.assembly import MemberChoice, assemble, kinds_of
 from coassoc.members.graph_resamples import VIEW_OF_FAMILY, resampled_communities
 from coassoc.members.neighbourhood import Neighbourhood, take_rows
 from coassoc.members.workspace import Workspace
+from coassoc.numerics.valleys import parted_by_valleys
 from coassoc.progress import progress_bar, reporting
 from coassoc.scores.weights import agreement
 from coassoc.validation import Seed, check_count, check_data, check_positive, make_rng
@@ -36,7 +37,6 @@ _ROW_FRACTION = 0.8
 _SOLID = 0.9
 _NEARLY = 0.05
 _AS_SOLID = 0.03
-_DEEP = 2.5  # standard errors of the difference between two counts
 _ROWS_A_CLUSTER = 10  # fewer than a neighbourhood cannot be told apart
 
 
@@ -166,10 +166,11 @@ def _weigh(
         ensemble = Ensemble.from_members(backend, table, False, None)
         labels = _median_labels(ensemble.graph)
         figures.append((*cut_quality(ensemble.graph, labels), *ambiguity(ensemble.graph, rng)))
+        # On a line, a cut through a cluster cannot turn, and so is as stable as a real one.
         if line is not None:
-            is_parted[at] = _parted_by_valleys(line, to_host(labels[ensemble.row_of_point]))
+            is_parted[at] = parted_by_valleys(line, to_host(labels[ensemble.row_of_point]))
     score, weakest, pac, area = np.array(figures).T
-    top = score.argmax()
+    top = np.where(is_parted | ~is_parted.any(), score, -np.inf).argmax()
     # Just past the right number, one cluster is halved at a thin spot and the rest still agree.
     on_shoulder = (np.diff(score, prepend=0) <= 0) & (weakest < weakest[top] - _AS_SOLID)
     eligible = _rivals(score, weakest) & ~on_shoulder & is_parted
@@ -181,21 +182,6 @@ def _only_feature(sample: Workspace, rng: np.random.Generator) -> np.ndarray | N
     points = to_host(sample.reduced(rng)[0])
     varying = np.flatnonzero(np.ptp(points, axis=0))
     return points[:, varying[0]] if len(varying) == 1 else None
-
-
-def _parted_by_valleys(line: np.ndarray, labels: np.ndarray) -> bool:
-    """Tell whether rows are clearly scarcer at each border than amid the clusters beside it.
-
-    On a line, a cut through a cluster cannot turn, so resampling finds it as stable as a real one.
-    """
-    clusters = [line[labels == label] for label in np.unique(labels[labels >= 0])]
-    for left, right in pairwise(sorted(clusters, key=np.median)):
-        places = np.array([np.median(left), (left.max() + right.min()) / 2, np.median(right)])
-        counts = (abs(line - places[:, None]) <= (places[2] - places[0]) / 4).sum(axis=1)
-        valley, peak = counts[1], counts[::2].min()
-        if peak - valley < _DEEP * (peak + valley) ** 0.5:
-            return False
-    return True
 
 
 def _most_telling(weighed: list[Evidence]) -> Evidence:

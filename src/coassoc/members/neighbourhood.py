@@ -21,11 +21,15 @@ from coassoc.numerics.neighbours import NeighbourIndex
 from coassoc.numerics.points import Frame, dense_rows
 from coassoc.numerics.projection import Projection, principal_components
 from coassoc.numerics.ranges import column_extremes
+from coassoc.numerics.valleys import has_valley
 
 MAX_VERTICES = 2**17
 """Beyond this many rows, the graphs hold a sample, and other rows follow their nearest vertex."""
 PLAIN, SCALED = 0, 1
 _FAR = 64
+_DROWNS = 10  # times the deviation of all narrower features together
+_WIDTHS_FROM = 1024  # rows
+_LEADING = 5  # components
 _DIRECTIONS_FROM = 8  # features; with fewer, lengths are too large a part of the information
 
 
@@ -38,8 +42,9 @@ class Views(NamedTuple):
 
     @staticmethod
     def fit(backend: Backend, points: Points, rng: np.random.Generator) -> Views:
-        d, plain, scales = points.shape[1], None, None
-        if d > REDUCED_FEATURES:
+        d, scales = points.shape[1], None
+        plain = None if isinstance(points, SparseRows) else _without_noise(backend, points, rng)
+        if plain is None and d > REDUCED_FEATURES:
             plain = principal_components(backend, points, REDUCED_FEATURES, rng)
         if isinstance(points, SparseRows):
             scaled = plain or principal_components(backend, points, d, rng)
@@ -150,6 +155,27 @@ def neighbourhood_of(workspace: Workspace, rng: np.random.Generator) -> Neighbou
 def take_rows(X: Any, rows: Array) -> Any:
     """Pick rows of checked data, wherever it lies."""
     return X[export(rows, is_on_device(X))]
+
+
+def _without_noise(backend: Backend, points: Array, rng: np.random.Generator) -> Projection | None:
+    """Leave out a feature that drowns all others, if they show a valley and it shows none.
+
+    With it, the plain view is a line whose chance gaps pass for clusters.
+    """
+    some = to_host(points[:: -(-len(points) // _WIDTHS_FROM)])
+    variances = some.var(axis=0, dtype=np.float64)
+    order, scales = np.argsort(-variances), np.ones(len(variances))
+    rests = np.cumsum(variances[order[::-1]])[::-1] ** 0.5
+    for feature, rest in zip(order.tolist(), rests[1:], strict=False):
+        width = np.ptp(np.quantile(some[:, feature], [0.16, 0.84])) / 2  # whatever the outliers
+        if not 0 < _DROWNS * rest < width or has_valley(to_host(points[:, feature])):
+            break
+        scales[feature] = 0
+    if scales.all():
+        return None
+    others = principal_components(backend, points, REDUCED_FEATURES, rng, scales)
+    leading = others.apply(backend, points)[:, : min(_LEADING, int(scales.sum()))]
+    return others if any(map(has_valley, to_host(leading).T)) else None
 
 
 def _side_by_side(backend: Backend, views: Any, factors: tuple[float, float]) -> Array:
