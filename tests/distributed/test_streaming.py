@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.linalg
+import scipy.sparse
 from matplotlib.figure import Figure
 from reference import uelm as reference
 from reference.samples import blobs, canonical
@@ -140,3 +141,29 @@ def test_plots_work_or_say_why_not(host_memory):
     for draw in (plot.heatmap, plot.dendrogram, plot.embedding):
         with pytest.raises(ValueError, match=r"streamed data .* does not keep them"):
             draw(model, ax=Figure().subplots())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        PCPA(3, **FEW),
+        MREC(3, members=("kmeans", "som"), n_hidden=20, **FEW),
+        ConsensusClustering(3, members="spectral", metric="cosine", **FEW),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+@pytest.mark.parametrize("form", [scipy.sparse.csr_array, scipy.sparse.coo_matrix])
+def test_sparse_data_is_streamed_and_stays_sparse(host_memory, model, form):
+    values, truth = blobs(700)
+    X = scipy.sparse.hstack([np.tile(values, 8), scipy.sparse.eye(700, 3000) / 100], "csr")
+    host_memory(8 * X.size)
+    streamed(model.fit, form(X))
+    assert model.ensemble_.n_points == 256
+    assert canonical(model.labels_) == canonical(model.predict(form(X))) == canonical(truth)
+
+
+def test_sparse_data_larger_than_the_card_is_streamed(emulated_gpu):
+    X, truth = blobs(4000, 64)
+    emulated_gpu.total_bytes = 4 * X.size
+    model = PCPA(3, n_partitions=1, cluster_range=(3, 3), backend="cuda", random_state=0)
+    assert canonical(streamed(model.fit, scipy.sparse.csr_array(X)).labels_) == canonical(truth)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from coassoc.backends import to_host
-from coassoc.backends.base import Array, Backend
+from coassoc.backends.base import Array, Backend, Points
 from coassoc.distributed.shards import Shards
 from coassoc.numerics.kmeans import Batch, empty_tally
 
@@ -42,11 +42,12 @@ def _tally_piece(
     members: np.ndarray,
     n_rows: int,
     backend: Backend,
-    points: Array,
+    points: Points,
 ) -> tuple[np.ndarray, ...]:
     """Workers keep no labels, so the round before is replayed to see which rows moved."""
     tally = empty_tally(backend, points, offsets, n_rows)
-    find, ones = backend.centre_finder(points, offsets), backend.xp.ones(len(points), np.float32)
+    find = backend.centre_finder(points, offsets)
+    ones = backend.xp.ones(points.shape[0], np.float32)
     for centres in history:
         labels = find(backend.asarray(centres), members)
         moves = backend.move_rows(points, ones, labels, offsets, members, tally)

@@ -12,6 +12,7 @@ import numpy as np
 
 from coassoc.backends import export, get_backend, is_on_device, to_host
 from coassoc.backends.base import Array, Backend
+from coassoc.numerics.ranges import column_extremes
 from coassoc.validation import check_count, check_data
 
 Step: TypeAlias = Callable[[Backend, Any], Any]
@@ -44,7 +45,7 @@ class Recipe:
 
     def over(self, blocks: tuple[Array, ...], most_rows: int = _PIECE) -> Iterator[Any]:
         backend, size = get_backend(self.backend), min(most_rows, _PIECE)
-        for start in range(0, len(blocks[0]), size):
+        for start in range(0, blocks[0].shape[0], size):
             pieces = tuple(block[start : start + size] for block in blocks)
             yield self(backend, pieces if len(pieces) > 1 else pieces[0])
 
@@ -181,7 +182,7 @@ def _once(recipe: Recipe) -> Any:
 
 
 def _extremes(rows: Array) -> np.ndarray:
-    return np.stack([to_host(rows.min(axis=0)), to_host(rows.max(axis=0))])
+    return np.stack(column_extremes(rows))
 
 
 def _merged(merge: Callable[[Any, Any], Any], *parts: Any) -> Any:

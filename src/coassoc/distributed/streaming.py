@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
-from coassoc.backends import get_backend, require_memory, to_host
+from coassoc.backends import get_backend, is_on_device, require_memory, to_host
 from coassoc.backends.base import Backend
 from coassoc.distributed.shards import Recipe, Shards, Step, add, default_sample_size
 
 _COPY_BYTES = 8  # for each value: the float32 points, and one working copy of them
+_SPARSE_BYTES = 32  # for each entry: it is shifted and scaled in float64 on the host
 _LABEL_BYTES = 2048  # for each sampled row: about what a hundred members' tables take
 _FEWEST_ROWS = 256
 
@@ -27,19 +30,26 @@ class HostShards(Shards):
 
     @staticmethod
     def if_too_large(X: Any, backend: Backend, is_rescaled: bool) -> HostShards | None:
-        """Return checked data in shards if it is dense, on the host, and its copies do not fit."""
-        if not isinstance(X, np.ndarray) or len(X) <= _FEWEST_ROWS:
+        """Return checked data in shards if it lies on the host, and its copies do not fit."""
+        if is_on_device(X) or X.shape[0] <= _FEWEST_ROWS:
             return None
-        needs, host = {backend: _COPY_BYTES * X.size}, get_backend("cpu")
+        # Of a sparse matrix, `size` counts the entries.
+        needs, host = Counter({backend: _COPY_BYTES * X.size}), get_backend("cpu")
         if is_rescaled:  # that copy is made where X lies
-            needs[host] = needs.get(host, 0) + np.result_type(X.dtype, np.float32).itemsize * X.size
+            needs[host] += np.result_type(X.dtype, np.float32).itemsize * X.size
+        if scipy.sparse.issparse(X):
+            needs.update({backend: _COPY_BYTES * X.size})  # their indices
+            needs.update({host: _SPARSE_BYTES * X.size})
         short = [(free, at) for at in needs if (free := at.free_bytes()) < needs[at]]
         if not short:
             return None
         free, at = min(short, key=lambda pair: pair[0])
-        fitting = max(_FEWEST_ROWS, free // 4 // (_COPY_BYTES * X.shape[1] + _LABEL_BYTES))
+        row_bytes = needs[at] // X.shape[0] + _LABEL_BYTES
+        fitting = max(_FEWEST_ROWS, free // 4 // row_bytes)
         # A power of two, so that small changes in free memory seldom change the result.
-        rows = min(default_sample_size(X.shape[1]), 1 << (int(fitting).bit_length() - 1))
+        rows = min(
+            default_sample_size(-(-X.size // X.shape[0])), 1 << (int(fitting).bit_length() - 1)
+        )
         cause = (
             f"The working copies of X need {needs[at] / 2**20:,.0f} MiB, but the {at.name} "
             f"backend has {free / 2**20:,.0f} MiB free"
@@ -59,9 +69,10 @@ class HostShards(Shards):
     def total(self, step: Step, merge: Callable[[Any, Any], Any] = add) -> Any:
         return reduce(merge, self.then(step)._pieces())
 
-    def sample(self, rng: np.random.Generator) -> np.ndarray:
-        picked = replace(self, arrays=(self.arrays[0][self._sampled_rows(rng)],))
-        return picked.map(lambda _, rows: rows)
+    def sample(self, rng: np.random.Generator) -> Any:
+        return self.recipe(
+            get_backend(self.recipe.backend), self.arrays[0][self._sampled_rows(rng)]
+        )
 
     def map(self, step: Step, dtype: Any = None, width: int | None = None) -> np.ndarray:
         """The first piece shows the result's dtype and width."""

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from coassoc.backends.base import Array, Backend, Points
 from coassoc.distributed.kmeans import SummedBatch
@@ -50,6 +51,9 @@ class ShardedWorkspace(Workspace):
             return framed(self.backend, self.X)
         # The fixed-point sums need every row within the frame, sampled or not.
         xp, parts = self.backend.xp, (self.X, self.shards.extremes)
+        if scipy.sparse.issparse(self.X):
+            frame = framed(self.backend, scipy.sparse.vstack(parts, format="csr"))[1]
+            return frame.apply(self.backend, self.X), frame
         points, frame = framed(self.backend, xp.concatenate(list(map(self.backend.asarray, parts))))
         return points[: self.n_rows], frame
 

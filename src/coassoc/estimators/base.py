@@ -143,7 +143,7 @@ class MemberClusterer(ClusterMixin, BackendEstimator, ABC):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X: a host, GPU or Dask array, a DataFrame or a sparse matrix.
 
-        Dense host data, memory-mapped or not, is streamed if its working copies would not fit in
+        Host data, memory-mapped or not, is streamed if its working copies would not fit in
         free memory. `consensus_.sampled` then names the steps that saw only a sample.
         """
         self._check_settings()
