@@ -135,8 +135,8 @@ class Neighbourhood:
             self.vertex_of_row = self.finder.find(backend, points)
 
     def cells(self, view: int, n_clusters: int, rng: np.random.Generator) -> Cells:
-        """Return cells fine enough for `n_clusters`."""
-        limit = max(800, min(4 * n_clusters, 4096), 2 * n_clusters)
+        """Return cells fine enough for `n_clusters`. Their eigenvectors cost their number cubed."""
+        limit = max(800, min(4 * n_clusters, 2048), 2 * n_clusters)
         if (view, limit) not in self._cells:
             self._cells[view, limit] = Cells.build(self.backend, self.graphs[view], limit, rng)
         return self._cells[view, limit]

@@ -61,7 +61,8 @@ def _links(squares: np.ndarray, targets: np.ndarray) -> scipy.sparse.csr_array:
     """Weigh each point's edges on its own scale, so that density and outliers do not matter."""
     n, count = squares.shape
     weights = np.exp(-_SHARPNESS * squares / np.maximum(squares[:, -1:], 1e-30))
-    parts = (weights.ravel().astype(np.float64), targets.ravel(), np.arange(n + 1) * count)
+    bounds = np.arange(n + 1, dtype=np.int32) * count  # int64 would widen the indices too
+    parts = (weights.ravel().astype(np.float64), targets.ravel(), bounds)
     return scipy.sparse.csr_array(parts, (n, n))
 
 
