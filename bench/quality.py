@@ -2,7 +2,7 @@
 
 Run from the repository root: python -m bench.quality --data DIR
 
-Sets marked * were held out: nothing was tuned on them. They only accepted or rejected whole recipes.
+Sets marked * were held out: nothing was tuned on them, but they decided between two recipes.
 """
 
 import argparse

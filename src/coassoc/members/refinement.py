@@ -59,7 +59,7 @@ def judge(
     ]
     views = (np.add(arbitrary, _GOOD_LEAK) / (leaks.min(axis=1) + _GOOD_LEAK)) ** 2
     views /= views.sum()
-    return Verdict((views @ leaks + NEGLIGIBLE_LEAK) ** -2, views)
+    return Verdict((views @ leaks + NEGLIGIBLE_LEAK) ** -3, views)
 
 
 def _arbitrary_leak(
@@ -67,13 +67,12 @@ def _arbitrary_leak(
 ) -> float:
     """Return the mean leak of partitions by the nearest of `count` random points."""
     edges, n = view.edges.tocoo(copy=False), len(view.points)
+    some = slice(None, None, -(-edges.nnz // _ARBITRARY_EDGES))
+    rows, ends = np.unique(np.concatenate([end[some] for end in edges.coords]), return_inverse=True)
     counts = np.full(_ARBITRARY_CUTS, min(count, n))
-    some = np.linspace(0, edges.nnz - 1, min(edges.nnz, _ARBITRARY_EDGES)).astype(np.int64)
-    ends = backend.asarray(np.concatenate([end[some] for end in edges.coords]))
-    centres = backend.asarray(
-        np.concatenate([rng.choice(n, size, replace=False) for size in counts])
-    )
-    labels = to_host(nearest_centres(backend, view.points[ends], view.points[centres], counts))
+    starts = np.concatenate([rng.choice(n, size, replace=False) for size in counts])
+    points, centres = (view.points[backend.asarray(part)] for part in (rows, starts))
+    labels = to_host(nearest_centres(backend, points, centres, counts))[:, ends]
     cut = np.average(np.not_equal(*np.split(labels, 2, axis=1)), axis=1, weights=edges.data[some])
     by_chance = [1 - np.square(np.bincount(own) / len(own)).sum() for own in labels]
     return float(np.mean(cut / np.maximum(by_chance, 1e-9)))

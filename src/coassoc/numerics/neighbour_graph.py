@@ -19,7 +19,7 @@ from coassoc.numerics.points import sparse_rows
 N_NEIGHBOURS = 10
 NEGLIGIBLE_LEAK = 0.002
 """Cuts that sever less than this share of the edges are about equally good."""
-_SHARPNESS = 2.5
+_SHARPNESS = 4.0
 ROUGH = KMeansSettings(max_iter=30, tol=2e-3)
 """For k-means runs whose exact optimum does not matter."""
 
