@@ -164,7 +164,8 @@ def test_members_that_cut_through_clusters_weigh_little():
 
 
 def test_the_walk_moves_a_few_points():
-    plain, refined = (fit(OVERLAPPING, refine=refine).labels_ for refine in (False, True))
+    data = blobs(300, spread=6)[0]  # with less overlap, there may be nothing to move
+    plain, refined = (fit(data, refine=refine).labels_ for refine in (False, True))
     assert 0 < (plain != refined).mean() < 0.1
 
 
