@@ -1,25 +1,28 @@
 """Fits among threads, processes, interrupts and read-only folders."""
 
 import os
-import runpy
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-import numba
-import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
+
+import coassoc
 
 FIT = """
 import hashlib
 import numpy as np
-from coassoc import CESBNMI, PCPA
+from coassoc import CESBNMI, MREC, PCPA, ConsensusClustering
 
 def fit():
     X = np.random.default_rng(0).random((1500, 70))
-    models = [make(5, n_partitions=6, backend="cpu", random_state=0) for make in (PCPA, CESBNMI)]
+    kinds = (PCPA, CESBNMI, ConsensusClustering, MREC)
+    models = [make(5, n_partitions=6, backend="cpu", random_state=0) for make in kinds]
     results = [model.fit(X).consensus_ for model in models]
-    arrays = [array for r in results for array in (r.labels, r.confidence, r.tree)]
+    arrays = [a for r in results for a in (r.labels, r.confidence, r.tree) if a is not None]
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 """
 
@@ -28,7 +31,8 @@ import multiprocessing, signal, threading, joblib
 print(fit())
 with multiprocessing.get_context("fork").Pool(1) as pool:
     print(pool.apply(fit))
-print(*joblib.Parallel(2, backend="multiprocessing")(joblib.delayed(fit)() for _ in range(2)))
+for kind in ("multiprocessing", "loky"):
+    print(*joblib.Parallel(2, backend=kind)([joblib.delayed(fit)()]))
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 X = np.random.default_rng(0).random((20_000, 50))
@@ -65,19 +69,27 @@ def test_fits_repeat_after_fork_inside_joblib_and_after_ctrl_c(fit):
 
 
 def test_concurrent_fits_from_threads(fit):
+    expected, limits = fit(), threadpool_info()
     with ThreadPoolExecutor(3) as pool:
         results = [pool.submit(fit) for _ in range(3)]
-    assert {result.result() for result in results} == {fit()}
+    assert {result.result() for result in results} == {expected}
+    assert threadpool_info() == limits
 
 
-def test_kernels_compile_where_no_cache_can_be_written(tmp_path, monkeypatch):
+def test_a_fit_runs_where_nothing_can_be_written(tmp_path, monkeypatch):
+    package, ignore = tmp_path / "coassoc", shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(coassoc.__file__).parent, package, ignore=ignore)
     # A file in a folder's place stops even root, which ignores permissions.
-    (blocked := tmp_path / "__pycache__").touch()
-    for name in ("HOME", "XDG_CACHE_HOME"):
-        monkeypatch.setenv(name, str(blocked))
-    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
-    (source := tmp_path / "doubling.py").write_text(
-        "from coassoc.backends.cpu.runtime import kernel\n@kernel\ndef double(x): return 2 * x"
-    )
-    assert runpy.run_path(str(source))["double"](np.int64(4)) == 8
-    assert sorted(tmp_path.iterdir()) == [blocked, source]
+    for module in package.rglob("__init__.py"):
+        (module.parent / "__pycache__").touch()
+    for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
+        monkeypatch.setenv(name, str(package / "__pycache__"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    before = sorted(tmp_path.rglob("*"))
+    script = """
+import coassoc
+model = PCPA(2, n_partitions=3, cluster_range=(2, 2), backend="cpu").fit([[0], [1], [8], [9], [9]])
+print(coassoc.__file__, sorted(np.bincount(model.labels_).tolist()) == [2, 3])
+"""
+    assert run_with_threads(1, script) == [str(package / "__init__.py"), "True"]
+    assert sorted(tmp_path.rglob("*")) == before

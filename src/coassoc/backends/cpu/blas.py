@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from coassoc.backends.cpu.runtime import spread
 
@@ -35,6 +35,15 @@ def _limit(process: int) -> _Limit:
 
 
 @contextmanager
+def _from_any_thread() -> Iterator[None]:
+    """From 3.8 on, threadpoolctl ignores all threads but the one that it last obeyed."""
+    release = getattr(OpenBLASController, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    yield
+    release(force=True)
+
+
+@contextmanager
 def one_blas_thread(wanted: bool = True) -> Iterator[None]:
     if not wanted:
         yield
@@ -42,7 +51,8 @@ def one_blas_thread(wanted: bool = True) -> Iterator[None]:
     limit = _limit(os.getpid())
     with limit.lock:
         if limit.users == 0:
-            limit.setting = _thread_pools().limit(limits=1, user_api="blas")
+            with _from_any_thread():
+                limit.setting = _thread_pools().limit(limits=1, user_api="blas")
         limit.users += 1
     try:
         yield
@@ -50,7 +60,8 @@ def one_blas_thread(wanted: bool = True) -> Iterator[None]:
         with limit.lock:
             limit.users -= 1
             if limit.users == 0:
-                limit.setting.restore_original_limits()
+                with _from_any_thread():
+                    limit.setting.restore_original_limits()
 
 
 def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
