@@ -36,9 +36,8 @@ struct Tile {
         for (int i = 0; i < 4; ++i) {
             if (out[i] == 0) continue;
             const float a = row_totals[row], b = query_totals[first_query() + i];
-            const float shared = floorf(out[i] / measure[5]), product = out[i] - shared * measure[5];
-            const float divisor = measure[1] * (a + b) + measure[2] * product +
-                                  measure[3] * fmaxf(a, b) + measure[4] * shared;
+            const float shared = floorf(out[i] / measure[4]), product = out[i] - shared * measure[4];
+            const float divisor = measure[1] * (a + b) + measure[2] * product + measure[3] * shared;
             out[i] = product / divisor;
         }
     }

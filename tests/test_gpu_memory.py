@@ -1,11 +1,14 @@
 """Fits on a small card, and on one whose memory another process takes."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from reference.samples import blobs
+from reference.samples import blobs, canonical, noisy_table
 
-from coassoc import CESBNMI, MREC, PCPA, ConsensusClustering
+from coassoc import CESBNMI, MREC, PCPA, ConsensusClustering, combine
 from coassoc.backends import get_backend, to_host
+from coassoc.metrics import ari
 from coassoc.numerics.kmeans import Batch, KMeansSettings, kmeans, nearest_centres
 from coassoc.numerics.points import framed
 
@@ -63,6 +66,20 @@ def test_a_budget_that_is_too_hopeful_ends_in_a_clear_error(emulated_gpu, points
     emulated_gpu.total_bytes = held + expected[0].nbytes * 3 // 2
     labels = nearest_centres(cuda, points, cuda.asarray(expected[1]), COUNTS)
     np.testing.assert_array_equal(to_host(labels), expected[0])
+
+
+@pytest.mark.parametrize("matrix", ["mean", "itou"])
+def test_a_linkage_takes_smaller_blocks_and_then_explains(emulated_gpu, matrix):
+    table = noisy_table(330, 10, noise=0.4)
+    run = partial(combine, table, 3, "eac", matrix=matrix, backend="cuda")
+    expected, peak = canonical(run().labels), emulated_gpu.peak_bytes
+    emulated_gpu.total_bytes = peak // 2
+    assert ari(run().labels, expected) > 0.9  # ties may fall otherwise
+    emulated_gpu.total_bytes = peak // (12 if matrix == "mean" else 20)
+    with pytest.raises(MemoryError, match=r"The linkage ran out .* other programs"):
+        run()
+    emulated_gpu.total_bytes = 2 * peak
+    assert canonical(run().labels) == expected
 
 
 @pytest.mark.parametrize(

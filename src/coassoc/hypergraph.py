@@ -5,24 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from coassoc.backends import get_backend, require_memory, to_host
+from coassoc.backends import get_backend, occurrences, require_memory, to_host
 from coassoc.backends.base import Array, Backend, Codes, Crossing, SparseRows, owners_of
-from coassoc.numerics.information import entropy, xlogx
 
 _STRIP_CELLS = 2**25
-
-
-class Splits(NamedTuple):
-    """How the partitions split each other, on the points that both of a pair label."""
-
-    entropy: Array  # of each cluster's pieces: the mean over the partitions that meet it, in nats
-    total: Array  # (partitions, partitions): the points
-    sizes: Array  # Σ x·ln x over the clusters of the row's partition
-    joint: Array  # Σ x·ln x over the overlaps
 
 
 class Hypergraph:
@@ -102,16 +92,6 @@ class Hypergraph:
                 part = self.within(np.arange(first, stop))
                 yield part, cross(self.backend, part.codes, right, self.counts)
 
-    @cached_property
-    def splits(self) -> Splits:
-        xp, parts = self.backend.xp, []
-        for part, crossing in self.strips():
-            overlaps = self.backend.overlaps(crossing)
-            total, joint = overlaps.total, overlaps.xlogx
-            mean = entropy(xp, total, joint).sum(axis=1) / (total > 0).sum(axis=1)
-            parts.append((mean, *map(part.partition_sums, (total, xlogx(xp, total), joint))))
-        return Splits(*map(xp.concatenate, zip(*parts, strict=True)))
-
     def shared_points(self) -> Array:
         """Return hᵢᵀGhᵢ for each row: the overlaps of all pairs of its clusters, summed."""
         backend, (table, offsets) = self.backend, self.codes
@@ -145,6 +125,11 @@ class Hypergraph:
 
     def count_by(self, labels: Array, n_labels: int) -> Array:
         """Count each cluster's points by a label of the rows, skipping -1: (clusters, labels)."""
+        purpose = f"Counting {self.n_clusters:,} base clusters by {n_labels:,} clusters"
+        # Callers go on to make about three more such arrays.
+        require_memory(
+            self.backend, 32 * self.n_clusters * n_labels, purpose, "Use fewer clusters."
+        )
         labelling = Codes(labels.astype(np.int32)[None], np.array([0, n_labels]))
         return self.backend.contingency(self.codes, labelling, self.counts)
 
@@ -240,7 +225,5 @@ def distinct_rows(
     offsets = np.append(0, np.cumsum(sizes))
     table = xp.take(labels, examples, axis=1)
     table += (table >= 0) * backend.asarray(offsets[:-1, None], np.int32)
-    # CuPy's bincount would keep a copy of every bin for each block of threads: gigabytes here.
-    totals = xp.zeros(len(distinct), np.int64)
-    xp.add.at(totals, inverse, 1 if counts is None else counts)
+    totals = occurrences(backend, inverse, len(distinct), 1 if counts is None else counts)
     return Hypergraph(backend, Codes(table, offsets), totals), inverse

@@ -8,7 +8,7 @@ from coassoc.backends.base import DOT_PRODUCT, Measure, Pooling, Side
 from coassoc.numerics.points import dense_rows, sparse_rows
 from coassoc.numerics.similarity import Similarity
 
-MEASURES = [DOT_PRODUCT, Measure(total=1, product=-1), Measure(larger=1)]
+MEASURES = [DOT_PRODUCT, Measure(total=1, product=-1), Measure(total=1)]
 
 
 def random_rows(engine, rng, n, d):
@@ -55,7 +55,7 @@ def random_tile(engine, n_rows, n_queries, measure):
     queries = sides[1]._replace(vectors=engine.asarray(vectors[1] / 16, np.float32))
     p = vectors[1] / 16 @ vectors[0].T
     a, b = to_host(queries.totals)[:, None], to_host(sides[0].totals)
-    divisor = measure.total * (a + b) + measure.product * p + measure.larger * np.maximum(a, b)
+    divisor = measure.total * (a + b) + measure.product * p
     return sides[0], queries, p / divisor if measure.is_ratio else p
 
 

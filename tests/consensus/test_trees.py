@@ -113,3 +113,16 @@ def test_rows_find_their_anchors_in_a_sample_of_many_partitions(backend, monkeyp
 def test_exact_keeps_the_choice_of_k_off_the_anchors(monkeypatch):
     monkeypatch.delattr(compression, "gather_rows")
     assert combine(noisy_table(120, 20, noise=0.2), exact=True).n_clusters == 3
+
+
+@pytest.mark.usefixtures("few_anchors")
+def test_the_anchors_are_not_taken_for_the_clusters():
+    table = noisy_table(300, 30, noise=0.45)
+    table[:, 0] = np.arange(300) // 2
+    result = combine(table, random_state=0)
+    assert (result.n_clusters, result.evidence.compressed) == (3, True)
+
+
+@pytest.mark.usefixtures("few_anchors")
+def test_more_clusters_than_the_usual_anchors_can_be_chosen():
+    assert combine(noisy_table(900, 12, 30, noise=0.1), random_state=0).n_clusters == 30

@@ -161,6 +161,14 @@ def test_members_of_a_coreset_keep_a_rare_far_group(backend, monkeypatch, form):
     assert_array_equal(to_host(ensemble.labeller(ensemble.backend, form(data))).T, ensemble.labels)
 
 
+def test_an_outlier_leaves_room_in_a_coreset_for_other_far_rows():
+    points = np.random.default_rng(0).normal(size=(50_000, 2)).astype(np.float32) / 1e7
+    points[0], points[1:6] = 1, 1e-4
+    sample, weights = coreset(get_backend("cpu"), points, 1000, np.random.default_rng(0))
+    assert_array_equal(sample[:6], points[:6])
+    assert_array_equal(weights[:6], 1)
+
+
 def test_a_coreset_weighs_as_much_as_the_points_and_their_inertia():
     points = np.random.default_rng(0).standard_t(3, (50_000, 4)).astype(np.float32)
     sample, weights = coreset(get_backend("cpu"), points, 5000, np.random.default_rng(0))

@@ -84,6 +84,22 @@ def require_memory(backend: Backend, needed: float, purpose: str, advice: str) -
         )
 
 
+def out_of_memory(backend: Backend, step: str, least: str, error: MemoryError) -> MemoryError:
+    """Explain that a step failed even on the least that it can take at a time."""
+    return MemoryError(
+        f"{step} ran out of memory even with {least} at a time, and the {backend.name} backend "
+        f"has {backend.free_bytes() / 2**20:,.0f} MiB free. Free memory that other programs hold, "
+        f"or use fewer rows or clusters. ({error})"
+    )
+
+
+def occurrences(backend: Backend, values: Array, size: int, weights: Array = 1) -> Array:
+    """Count whole numbers below `size`. CuPy's bincount would copy all bins for each block."""
+    counts = backend.xp.zeros(size, np.int64)
+    backend.xp.add.at(counts, values, weights)
+    return counts
+
+
 def row_blocks(n_rows: int, row_size: int, multiple: int = 1) -> list[slice]:
     """Cut rows into blocks of about four million elements, to bound temporary arrays."""
     step = max(1, 2**22 // max(1, row_size) // multiple) * multiple

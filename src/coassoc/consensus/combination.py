@@ -70,8 +70,8 @@ def combine(
         How stability is scored; see `scores.stability`.
     exact : bool
         Linkage gathers more than 65,536 distinct rows around anchors first, and sets `compressed`.
-        The tree that chooses `n_clusters` does so from 8,192. Pass True to link all rows, in
-        time quadratic in their number.
+        The tree that chooses `n_clusters` may do so from 8,192, and sets `evidence.compressed`.
+        Pass True to link all rows, in time quadratic in their number.
     backend : {"auto", "cuda", "cpu"}
     random_state : int, Generator or RandomState, optional
     verbose : bool
@@ -99,8 +99,7 @@ def combine(
     exact_rows = np.inf if exact else compression.MAX_EXACT_ROWS
     with reporting(verbose):
         if is_choice(n_clusters):
-            # Only the top of that tree counts, so it should cost little beside the method's own.
-            evidence = choose_by_lifetime(whole, n_clusters, exact_rows / 8, rng)
+            evidence = choose_by_lifetime(whole, n_clusters, exact_rows, rng)
         n_clusters = check_n_clusters(evidence.best if evidence else n_clusters, ensemble.n_points)
         if keep < 1:
             scores = to_host(cluster_stability(ensemble, measure, reference))

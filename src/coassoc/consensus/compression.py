@@ -14,7 +14,12 @@ MAX_EXACT_ROWS = 2**16
 """The most distinct rows that a linkage takes as they are, unless it is told to be exact."""
 _ANCHORS = 4096
 _ROUNDS = 8
-_VOTES = 128  # that a mean row is compared on; they show a share of agreement to about 0.04
+_VOTES = 128  # that nearly every row is compared on; they show a share of agreement to about 0.04
+
+
+def anchor_count(n_clusters: int) -> int:
+    """Return how many anchors are drawn first; the rows that they serve worst add more."""
+    return max(_ANCHORS, 4 * n_clusters)
 
 
 def gather_rows(graph: Hypergraph, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
@@ -29,7 +34,7 @@ def gather_rows(graph: Hypergraph, n_clusters: int, rng: np.random.Generator) ->
     votes = np.maximum(to_host(graph.votes), 1)
     anchor_of, asking, shared = np.arange(n), np.arange(n), np.zeros(n, np.float32)
     anchors = rng.choice(
-        n, min(n, max(_ANCHORS, 4 * n_clusters)), replace=False, p=counts / counts.sum()
+        n, min(n, anchor_count(n_clusters)), replace=False, p=counts / counts.sum()
     )
     for round_ in range(_ROUNDS):
         shared[anchors], anchor_of[anchors] = np.inf, anchors
@@ -62,7 +67,7 @@ def gather_rows(graph: Hypergraph, n_clusters: int, rng: np.random.Generator) ->
 
 def _thinned(graph: Hypergraph, rng: np.random.Generator) -> Hypergraph:
     """Return the same rows in a sample of the partitions, if there are more than it takes."""
-    count = int(graph.n_partitions * _VOTES / float(graph.votes.mean()))
+    count = int(graph.n_partitions * _VOTES / np.quantile(to_host(graph.votes), 0.01))
     if count >= graph.n_partitions:
         return graph
     return graph.within(np.sort(rng.choice(graph.n_partitions, count, replace=False)))

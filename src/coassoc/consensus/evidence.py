@@ -37,6 +37,8 @@ class Evidence(NamedTuple):
     p_value : float or None
         For the hypothesis that the data is one Gaussian cloud. None if that was not tested.
     has_structure : bool or None
+    compressed : bool
+        Whether the tree that `combine` chose from was built on anchor rows.
     """
 
     candidates: np.ndarray
@@ -47,6 +49,7 @@ class Evidence(NamedTuple):
     best: int
     p_value: float | None = None
     has_structure: bool | None = None
+    compressed: bool = False
 
 
 def is_choice(n_clusters: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from coassoc.backends import to_host
+from coassoc.consensus import compression
 from coassoc.consensus.evidence import (
     Evidence,
     ambiguity,
@@ -20,6 +21,8 @@ from coassoc.hypergraph import Hypergraph
 from coassoc.validation import check_choice
 
 _MOST_SHOWN = 64  # candidates, the longest lived, that get their figures
+_MOST_COUNTS = 2**25  # of base clusters by consensus clusters, over those candidates
+_COARSE = 512
 
 
 def choose_by_lifetime(
@@ -38,15 +41,23 @@ def choose_by_lifetime(
         candidates = np.arange(min(2, n), min(n, max(2, sizes.max())) + 1)
     else:
         candidates = check_candidates(n_clusters, whole.n_points, 2)
+    finest = int(np.median(sizes) if isinstance(n_clusters, str) else candidates[-1])
+    # Where only the top of the tree counts, it should cost little beside the method's own.
+    exact_rows /= 8 if finest <= _COARSE else 1
     rows, partitions = backend.xp.arange(n), backend.xp.arange(graph.n_partitions)
-    merges = eac(Problem(graph, 1, rng, graph, rows, partitions, exact_rows)).merges
+    problem = Problem(graph, min(finest, n), rng, graph, rows, partitions, exact_rows)
+    _, merges, compressed = eac(problem)
     assert merges is not None
+    if compressed:  # the anchors themselves would look like long-lived clusters
+        candidates = candidates[candidates <= compression.anchor_count(finest) // 2]
     levels = np.concatenate([[1], merges.levels, [0]])  # k clusters last from n - k to n - k + 1
     made = np.maximum(n - candidates, 0)
     lifetimes = np.where(candidates <= n, levels[made] - levels[made + 1], -1)
     best = int(candidates[lifetimes.argmax()])
 
-    shown = candidates[np.sort(np.argsort(-lifetimes, kind="stable")[:_MOST_SHOWN])]
+    longest = candidates[np.argsort(-lifetimes, kind="stable")[:_MOST_SHOWN]]
+    affordable = np.count_nonzero(np.cumsum(longest) * graph.n_clusters <= _MOST_COUNTS)
+    shown = np.sort(longest[: max(1, affordable)])
     figures = np.full((len(shown), 4), np.nan)
     for row, k in zip(figures, shown, strict=True):
         labels = merges.take(slice(max(n - k, 0))).pieces(n)
@@ -54,6 +65,6 @@ def choose_by_lifetime(
         if (sizes == k).sum() > 1:
             row[1:3] = ambiguity(graph.select((sizes == k)[to_host(graph.owners)])[0], rng)
     score, pac, area, weakest = figures.T
-    evidence = Evidence(candidates, score, pac, area, weakest, best)
+    evidence = Evidence(candidates, score, pac, area, weakest, best, compressed=compressed)
     warn_at_edge(evidence, is_limit=isinstance(n_clusters, str) or best >= n)
     return evidence._replace(candidates=shown)

@@ -15,7 +15,7 @@ import numpy as np
 from coassoc.backends import get_backend, row_blocks, to_host
 from coassoc.backends.base import Array, Backend, Points, SparseRows
 from coassoc.members.workspace import Members, Workspace
-from coassoc.numerics.points import Frame, project
+from coassoc.numerics.points import Frame, project, take_points
 
 _SAMPLE = 1000
 _FEATURES = 32
@@ -73,7 +73,7 @@ def pcluster_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Ge
     features, members = [], []
     for count in counts.tolist():
         rows = workspace.sample(max(_SAMPLE, 4 * count), rng)
-        sample = points.take(rows) if isinstance(points, SparseRows) else points[rows]
+        sample = take_points(points, rows)
         race = _variances(backend, sample) / rng.exponential(size=points.shape[1])
         features.append(np.sort(np.argsort(-race, kind="stable")[:_FEATURES]))
         members.append(mine(to_host(_columns(backend, sample, features[-1])), count, rng))

@@ -7,10 +7,10 @@ import math
 import numpy as np
 
 from coassoc.backends import to_host
-from coassoc.backends.base import Array, Backend, Tally
+from coassoc.backends.base import Array, Backend
 from coassoc.members.prototypes import PrototypeLabeller
 from coassoc.members.workspace import Members, Workspace
-from coassoc.numerics.kmeans import KMeansSettings, kmeans
+from coassoc.numerics.kmeans import KMeansSettings, empty_tally, kmeans
 
 _SAMPLE = 10_000
 EPOCHS = 20
@@ -38,12 +38,7 @@ def train_maps(
     xp, n, units = backend.xp, len(points), starts.copy()
     offsets, members = np.append(0, np.cumsum(counts)), np.arange(len(counts))
     find, weights = backend.centre_finder(points, offsets), xp.ones(n, np.float32)
-    tally = Tally(
-        held=xp.full((len(counts), n), -1, np.int32),
-        sums=xp.zeros(units.shape, np.int64),
-        masses=xp.zeros(len(units), np.int64),
-        unit=2.0 ** (62 - n.bit_length()),
-    )
+    tally = empty_tally(backend, points, offsets, n)
     for epoch in range(EPOCHS):
         labels = find(backend.asarray(units.copy()), members)
         backend.move_rows(points, weights, labels, offsets, members, tally)

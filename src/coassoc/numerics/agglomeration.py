@@ -13,8 +13,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from coassoc.backends import to_host
-from coassoc.backends.base import Pooling
+from coassoc.backends import out_of_memory, to_host
+from coassoc.backends.base import Backend, Pooling
 from coassoc.backends.cpu.runtime import kernel
 from coassoc.numerics.groups import MeanGroups, PooledGroups
 from coassoc.numerics.similarity import Similarity
@@ -22,12 +22,13 @@ from coassoc.numerics.tree import Merges
 from coassoc.progress import progress_bar
 
 _TIE = 1e-6  # float32 similarities this close, relatively, count as equal
+_LEAST_BLOCK = 16
 _OPEN, _STUCK, _GONE = 0, 1, 2
 
 
 def agglomerate(similarity: Similarity, sizes: np.ndarray, pooling: Pooling) -> Merges:
     """Merge rows of the given `sizes` for as long as two groups have a positive similarity."""
-    xp, n = similarity.backend.xp, len(sizes)
+    n = most = len(sizes)
     sizes = sizes.astype(np.float64)
     store: MeanGroups | PooledGroups
     if pooling == Pooling.MEAN and not similarity.measure.is_ratio:
@@ -39,14 +40,14 @@ def agglomerate(similarity: Similarity, sizes: np.ndarray, pooling: Pooling) -> 
     rounds = [Merges.none()]
     with progress_bar("linkage", n - 1, "merge") as bar:
         while len(live) > 1:
-            block = _next_block(live, bounds, group_of, nearest, store.block_size(live))
+            size = min(store.block_size(live), most)
+            block = _next_block(live, bounds, group_of, nearest, size)
             others = np.delete(live, np.searchsorted(live, block))
-            found = store.compare(block, others, group_of)
-            # The larger of two roundings, so that a pair looks no worse here than from outside.
-            inside = to_host(xp.maximum(found.inside, found.inside.T))
-            outside = to_host(found.best_outside).copy()
-            targets = np.append(others, 0)[np.maximum(to_host(found.nearest_outside), -1)]
-
+            try:
+                inside, outside, targets = _compared(store, block, others, group_of)
+            except MemoryError as error:
+                most = _smaller_block(similarity.backend, len(block), error)
+                continue
             new_sizes, new_heights, into = sizes[block], heights[block], np.arange(len(block))
             state = (inside, outside, targets, new_sizes, new_heights, into)
             pairs, levels = _merge_block(block, *state, pooling == Pooling.MEAN)
@@ -63,6 +64,23 @@ def agglomerate(similarity: Similarity, sizes: np.ndarray, pooling: Pooling) -> 
             live = live[bounds[live] > 0]
             bar.update(len(levels))
     return Merges.joined(rounds).strongest_first()
+
+
+def _compared(
+    store: MeanGroups | PooledGroups, block: np.ndarray, others: np.ndarray, group_of: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the block's own matrix, and each group's best similarity and neighbour outside."""
+    found = store.compare(block, others, group_of)
+    # The larger of two roundings, so that a pair looks no worse here than from outside.
+    inside = to_host(store.similarity.backend.xp.maximum(found.inside, found.inside.T))
+    targets = np.append(others, 0)[np.maximum(to_host(found.nearest_outside), -1)]
+    return inside, to_host(found.best_outside).copy(), targets
+
+
+def _smaller_block(backend: Backend, size: int, error: MemoryError) -> int:
+    if size <= _LEAST_BLOCK:
+        raise out_of_memory(backend, "The linkage", f"{size} groups", error) from error
+    return size // 2
 
 
 def agglomerate_matrix(similarities: np.ndarray, sizes: np.ndarray) -> Merges:

@@ -18,6 +18,8 @@ def coreset(
     even sample would miss it. The weights undo that bias.
     """
     squares = to_host(squared_lengths(backend, points)).astype(np.float64)
+    for _ in range(4):  # a row that is sure to be drawn must leave the other draws to the rest
+        np.minimum(squares, squares.sum() * 2 / size, out=squares)
     chances = np.minimum(size / 2 * (1 / len(squares) + squares / (squares.sum() or 1)), 1)
     rows = np.flatnonzero(rng.random(len(chances)) < chances)
     return take_points(points, backend.asarray(rows)), backend.asarray(1 / chances[rows])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from coassoc.backends.cpu.runtime import helper, kernel
+from coassoc.backends.cpu.distances import squared_distances
+from coassoc.backends.cpu.runtime import kernel
 
 REPRESENTATIVES = 10
 
@@ -19,18 +20,6 @@ def cure(points: np.ndarray, n_clusters: int, shrink: float) -> tuple[np.ndarray
     shrunk, owners = _agglomerate(points, n_clusters, np.float32(shrink))
     kept = owners >= 0
     return shrunk.T[kept], np.unique(owners[kept], return_inverse=True)[1]
-
-
-@helper
-def squared_distances(columns: np.ndarray, point: np.ndarray, out: np.ndarray) -> None:
-    """Measure from one point to many, stored feature by feature so that the loop vectorises."""
-    for at in range(len(out)):
-        out[at] = 0
-    for feature in range(len(point)):
-        values, value = columns[feature], point[feature]
-        for at in range(len(out)):
-            gap = values[at] - value
-            out[at] += gap * gap
 
 
 @kernel

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from coassoc.backends.cpu.distances import squared_distances
 from coassoc.backends.cpu.runtime import kernel
-from coassoc.numerics.cure import squared_distances
 from coassoc.numerics.tree import Merges
 
 

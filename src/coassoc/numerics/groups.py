@@ -32,9 +32,10 @@ class MeanGroups:
 
     def block_size(self, live: np.ndarray) -> int:
         """Long, full rows are finished at once, since one dense product costs less than rounds."""
-        if len(live) > _AT_ONCE:
-            return _BLOCK
-        return len(live) if self._are_full(self.similarity.backend.asarray(live)) else _BLOCK
+        backend, n = self.similarity.backend, len(live)
+        if _BLOCK < n <= _AT_ONCE and self._are_full(backend.asarray(live)):
+            return n if 16 * n * n < backend.free_bytes() else _BLOCK
+        return _BLOCK
 
     def _are_full(self, groups: Array) -> bool:
         rows = self.similarity.rows.take(groups)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from coassoc.backends import require_memory, row_blocks, to_host
+from coassoc.backends import out_of_memory, require_memory, row_blocks, to_host
 from coassoc.backends.base import LANES, LEFT_OUT, Array, Backend, Points, Tally, owners_of
 from coassoc.numerics.points import column_reach, dense_rows, masked, take_points
 from coassoc.numerics.seeding import SEEDING_BYTES, choose_seeds, farthest_rows, sketch_matrix
@@ -59,7 +58,7 @@ def kmeans(
     batches. A cluster stays empty only if there are too few distinct rows to fill it.
     """
     xp, (n, d) = backend.xp, points.shape
-    needed = 4 * n * len(counts) + 4 * d * int(counts.sum()) + _member_bytes(points, counts).max()
+    needed = 4 * n * len(counts) + 4 * d * int(counts.sum()) + _member_bytes(n, d, counts).max()
     require_memory(backend, needed, "The k-means ensemble", "Use fewer or smaller partitions.")
     if weights is None:
         weights = xp.ones(n, np.float32)
@@ -94,7 +93,7 @@ def kmeans(
         result.gains[members] = batch.gains()
 
     with progress_bar("k-means", len(counts), "member") as bar:
-        _in_batches(backend, points, offsets, features, run)
+        _in_batches(backend, points, n, offsets, features, run)
     return result
 
 
@@ -122,17 +121,19 @@ def nearest_centres(backend: Backend, points: Points, centres: Array, counts: np
     labels = backend.xp.empty((len(counts), points.shape[0]), np.int32)
     features = np.logical_or.reduceat(to_host(centres != 0), offsets[:-1])
 
-    def run(rows: slice, members: slice, clusters: slice, seen: Points) -> None:
-        find = backend.centre_finder(seen, np.append(0, np.cumsum(counts[members])))
-        labels[members, rows] = find(centres[clusters], np.arange(members.stop - members.start))
+    blocks = row_blocks(points.shape[0], 64)  # a finder's bounds grow with rows and centres
 
-    for rows in row_blocks(points.shape[0], 64):  # a finder's bounds grow with rows and centres
-        _in_batches(backend, take_points(points, rows), offsets, features, partial(run, rows))
+    def run(members: slice, clusters: slice, seen: Points) -> None:
+        own, everyone = np.append(0, np.cumsum(counts[members])), np.arange(len(counts[members]))
+        for rows in blocks:
+            find = backend.centre_finder(take_points(seen, rows), own)
+            labels[members, rows] = find(centres[clusters], everyone)
+
+    _in_batches(backend, points, blocks[0].stop, offsets, features, run)
     return labels
 
 
-def _member_bytes(points: Points, counts: np.ndarray) -> np.ndarray:
-    n, d = points.shape
+def _member_bytes(n: int, d: int, counts: np.ndarray) -> np.ndarray:
     panels = -(-counts // LANES)
     return n * (20 + 4 * panels) + d * (28 * counts + 4 * LANES * panels) + SEEDING_BYTES
 
@@ -140,6 +141,7 @@ def _member_bytes(points: Points, counts: np.ndarray) -> np.ndarray:
 def _in_batches(
     backend: Backend,
     points: Points,
+    rows_at_once: int,
     offsets: np.ndarray,
     features: np.ndarray | None,
     run: Callable[[slice, slice, Points], None],
@@ -155,7 +157,7 @@ def _in_batches(
     if features is not None and not features.all():
         squares = to_host(column_reach(backend, points)).astype(np.float64) ** 2
         alone = np.array([squares[~own].sum() > _DROWNED * squares[own].sum() for own in features])
-    taken = np.append(0, np.cumsum(_member_bytes(points, np.diff(offsets))))
+    taken = np.append(0, np.cumsum(_member_bytes(rows_at_once, points.shape[1], np.diff(offsets))))
     budget, start = backend.batch_bytes(), 0
     while start < len(alone):
         fitting = int(np.searchsorted(taken, taken[start] + budget, side="right")) - 1
@@ -169,12 +171,7 @@ def _in_batches(
             traceback.clear_frames(error.__traceback__)  # they hold the batch's arrays
             budget = int(taken[stop] - taken[start]) // 2
             if stop == start + 1:
-                raise MemoryError(
-                    f"k-means ran out of memory even with one member at a time, and the "
-                    f"{backend.name} backend has {backend.free_bytes() / 2**20:,.0f} MiB free. "
-                    "Free memory that other programs hold, or use fewer rows or clusters. "
-                    f"({error})"
-                ) from error
+                raise out_of_memory(backend, "k-means", "one member", error) from error
         else:
             start = stop
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coassoc.backends import require_memory
 from coassoc.backends.base import Array, Backend, SparseRows
 from coassoc.numerics.eigen import leading_eigenpairs
 
@@ -54,6 +55,9 @@ def transfer_cut(
         Divide by the singular values, which gives the eigenvectors of the graph B·Dy⁻¹·Bᵀ.
     """
     xp, (n, p) = backend.xp, edges.shape
+    purpose = f"Embedding {n:,} rows in {n_components:,} dimensions"
+    advice = "Ask for fewer clusters, or use a linkage such as method='lwea'."
+    require_memory(backend, 12 * n * min(n_components, p), purpose, advice)
     weights = xp.ones(n) if weights is None else weights.astype(np.float64)
     factors = xp.ones((p, 1)) if column_weights is None else column_weights[:, None]
     scales = weights * _inverse(xp, backend.sparse_product(edges, factors)[:, 0])

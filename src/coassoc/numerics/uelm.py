@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from coassoc.backends import require_memory, row_blocks, to_host
+from coassoc.backends import occurrences, require_memory, row_blocks, to_host
 from coassoc.backends.base import Array, Backend, Codes, SparseRows
 from coassoc.progress import progress_bar
 
@@ -53,8 +53,7 @@ def neighbour_moments(
     A block also needs Φ for its neighbours, so `order` should keep near points together.
     """
     xp, (n, width) = backend.xp, neighbours.shape
-    degrees = xp.full(n, width, np.int64)
-    xp.add.at(degrees, neighbours.ravel(), 1)  # CuPy's bincount needs gigabytes for so many bins
+    degrees = width + occurrences(backend, neighbours.ravel(), n)
     scales = _inverse_roots(backend, degrees.astype(np.float64)[:, None])
     gram, one_way = xp.zeros((n_hidden, n_hidden)), xp.zeros((n_hidden, n_hidden))
     for block in _reported_blocks(n, n_hidden):

@@ -17,40 +17,40 @@ from coassoc.backends.base import Array, Backend, Crossing, Overlaps
 from coassoc.numerics.information import entropy, normalised_information, xlogx
 
 
-class Evidence(NamedTuple):
+class Meetings(NamedTuple):
     backend: Backend
     crossing: Crossing
     overlaps: Overlaps
     n_points: Array  # the points labelled by both the cluster's partition and the reference
 
 
-def _bnmi(evidence: Evidence) -> Array:
+def _bnmi(meetings: Meetings) -> Array:
     """The NMI of both partitions within the reference clusters that the cluster meets."""
-    size, own, reference, joint = evidence.backend.union_xlogx(evidence.crossing)
-    return normalised_information(evidence.backend.xp, size, own, reference, joint, "arithmetic")
+    size, own, reference, joint = meetings.backend.union_xlogx(meetings.crossing)
+    return normalised_information(meetings.backend.xp, size, own, reference, joint, "arithmetic")
 
 
-def _nmi(evidence: Evidence) -> Array:
+def _nmi(meetings: Meetings) -> Array:
     """The cluster against the union of the reference clusters that lie mostly inside it."""
-    return _two_way_nmi(evidence, evidence.overlaps.majority, evidence.overlaps.majority_size)
+    return _two_way_nmi(meetings, meetings.overlaps.majority, meetings.overlaps.majority_size)
 
 
-def _max(evidence: Evidence) -> Array:
+def _max(meetings: Meetings) -> Array:
     """The cluster against the reference cluster that overlaps it most."""
-    return _two_way_nmi(evidence, evidence.overlaps.top, evidence.overlaps.top_size)
+    return _two_way_nmi(meetings, meetings.overlaps.top, meetings.overlaps.top_size)
 
 
-def _apmm(evidence: Evidence) -> Array:
+def _apmm(meetings: Meetings) -> Array:
     """The cluster against the pieces into which the reference splits it."""
-    xp, overlaps = evidence.backend.xp, evidence.overlaps
-    rarity = 2 * xp.log(xp.maximum(evidence.n_points, 1) / xp.maximum(overlaps.total, 1))
+    xp, overlaps = meetings.backend.xp, meetings.overlaps
+    rarity = 2 * xp.log(xp.maximum(meetings.n_points, 1) / xp.maximum(overlaps.total, 1))
     split = entropy(xp, overlaps.total, overlaps.xlogx)
     return 1 - split / xp.where(split > 0, rarity + split, 1.0)
 
 
-def _two_way_nmi(evidence: Evidence, both: Array, other: Array) -> Array:
+def _two_way_nmi(meetings: Meetings, both: Array, other: Array) -> Array:
     """The NMI of {cluster, rest} with {other, rest}."""
-    xp, n, own = evidence.backend.xp, evidence.n_points, evidence.overlaps.total
+    xp, n, own = meetings.backend.xp, meetings.n_points, meetings.overlaps.total
 
     def terms(*counts: Array) -> Array:
         return sum(xlogx(xp, count) for count in counts)
@@ -61,9 +61,9 @@ def _two_way_nmi(evidence: Evidence, both: Array, other: Array) -> Array:
     )
 
 
-def from_callable(measure: Callable[[np.ndarray], Any], evidence: Evidence) -> Array:
+def from_callable(measure: Callable[[np.ndarray], Any], meetings: Meetings) -> Array:
     """Apply a user's measure to each pair of partitions' contingency table."""
-    table, rows, columns = to_host(evidence.crossing.table), *evidence.crossing[1:3]
+    table, rows, columns = to_host(meetings.crossing.table), *meetings.crossing[1:3]
     scores = np.zeros((len(table), len(columns) - 1))
     for top, bottom in pairwise(rows):
         for q, (left, right) in enumerate(pairwise(columns)):
@@ -76,10 +76,10 @@ def from_callable(measure: Callable[[np.ndarray], Any], evidence: Evidence) -> A
                     f"of its contingency table, not {values!r}."
                 )
             scores[top:bottom, q] = values
-    return evidence.backend.asarray(scores)
+    return meetings.backend.asarray(scores)
 
 
-MEASURES: dict[str, Callable[[Evidence], Array]] = {
+MEASURES: dict[str, Callable[[Meetings], Array]] = {
     "bnmi": _bnmi,
     "nmi": _nmi,
     "max": _max,

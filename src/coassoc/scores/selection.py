@@ -13,7 +13,7 @@ from coassoc.backends import BackendName, to_host
 from coassoc.backends.base import Array
 from coassoc.ensemble import Ensemble, as_ensemble
 from coassoc.hypergraph import Hypergraph
-from coassoc.scores.measures import MEASURES, Evidence, from_callable
+from coassoc.scores.measures import MEASURES, Meetings, from_callable
 from coassoc.validation import check_choice, check_positive
 
 StabilityMeasure: TypeAlias = str | Callable[[np.ndarray], Any]
@@ -83,7 +83,7 @@ def cluster_stability(ensemble: Ensemble, measure: StabilityMeasure, reference: 
     for part, crossing in strips:
         overlaps = backend.overlaps(crossing)
         n_points, seen = part.partition_sums(overlaps.total)[part.owners], overlaps.total > 0
-        scores = score(Evidence(backend, crossing, overlaps, n_points))
+        scores = score(Meetings(backend, crossing, overlaps, n_points))
         means.append(xp.where(seen, scores, 0.0).sum(axis=1) / xp.maximum(seen.sum(axis=1), 1))
     return xp.concatenate(means)
 

@@ -11,6 +11,7 @@ from coassoc.backends.base import Array
 from coassoc.ensemble import as_ensemble
 from coassoc.hypergraph import Hypergraph
 from coassoc.numerics.information import AVERAGES, normalised_information
+from coassoc.scores.splits import splits_of
 from coassoc.validation import check_choice, check_positive
 
 _SMOOTHING = 0.01  # Eq. 6
@@ -100,9 +101,9 @@ def member_weights(graph: Hypergraph, of_clusters: Array) -> Array:
 
 
 def agreement(graph: Hypergraph, average: str) -> Array:
-    _, total, sizes, joint = graph.splits
+    _, total, sizes, joint = splits_of(graph)
     return normalised_information(graph.backend.xp, total, sizes, sizes.T, joint, average)
 
 
 def _log_eci(graph: Hypergraph, theta: float) -> Array:
-    return graph.splits.entropy / (-check_positive(theta, "theta") * np.log(2))
+    return splits_of(graph).entropy / (-check_positive(theta, "theta") * np.log(2))

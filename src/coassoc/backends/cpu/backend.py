@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -21,6 +22,8 @@ from coassoc.backends.cpu import (
     tally,
     uelm,
 )
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 class CpuBackend:
@@ -51,7 +54,12 @@ class CpuBackend:
         return np.asarray(to_host(array), dtype, order="C")
 
     def free_bytes(self) -> int:
-        return psutil.virtual_memory().available
+        free = psutil.virtual_memory().available
+        # psutil reports the whole machine's, also inside a container.
+        if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
+            own = psutil.Process().memory_info()
+            return max(0, min(free, int(limit) - own.rss + own.shared))
+        return free
 
     def batch_bytes(self) -> int:
         return min(self.free_bytes() // 4, 2**29)  # larger batches run no faster

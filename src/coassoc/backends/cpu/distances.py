@@ -1,4 +1,4 @@
-"""Squared distances from a panel of LANES vectors, stored feature by feature, to chosen rows."""
+"""Squared distances between rows and vectors that are stored feature by feature."""
 
 from __future__ import annotations
 
@@ -69,3 +69,15 @@ def sparse_distances(
             length += value * value
         total = simd.add(simd.add(total, other), simd.splat(length, LANES))
         simd.store(out, at * LANES, simd.narrow(simd.maximum(total, simd.splat(0.0, LANES))))
+
+
+@helper
+def squared_distances(columns: np.ndarray, point: np.ndarray, out: np.ndarray) -> None:
+    """Measure from one point to many, stored feature by feature so that the loop vectorises."""
+    for at in range(len(out)):
+        out[at] = 0
+    for feature in range(len(point)):
+        values, value = columns[feature], point[feature]
+        for at in range(len(out)):
+            gap = values[at] - value
+            out[at] += gap * gap

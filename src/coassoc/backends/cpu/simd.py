@@ -120,7 +120,6 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
 
 
 add = _lanewise(lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
-subtract = _lanewise(lambda builder, a, b: builder.fsub(a, b))
 multiply = _lanewise(lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
 divide = _lanewise(lambda builder, a, b: builder.fdiv(a, b))
 minimum = _lanewise(lambda builder, a, b: _pick(builder, "<", a, b))

@@ -114,12 +114,11 @@ def _similarities(rows: Side, row: int, queries: Side, panel: int, measure: np.n
         return products
     a = simd.splat(simd.element(rows.totals, row), _WIDTH)
     b = simd.load(queries.totals, panel * _WIDTH, _WIDTH)
-    shared = simd.floor(simd.multiply(products, simd.splat(np.float32(1) / measure[5], _WIDTH)))
-    products = simd.add_scaled(products, shared, -measure[5])
+    shared = simd.floor(simd.multiply(products, simd.splat(np.float32(1) / measure[4], _WIDTH)))
+    products = simd.add_scaled(products, shared, -measure[4])
     divisor = simd.add_scaled(simd.splat(_TINY, _WIDTH), simd.add(a, b), measure[1])
     divisor = simd.add_scaled(divisor, products, measure[2])
-    divisor = simd.add_scaled(divisor, simd.maximum(a, b), measure[3])
-    return simd.divide(products, simd.add_scaled(divisor, shared, measure[4]))
+    return simd.divide(products, simd.add_scaled(divisor, shared, measure[3]))
 
 
 @kernel
