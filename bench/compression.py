@@ -38,8 +38,20 @@ def rows(data_dir):
             ]
 
 
+def choices(data_dir):
+    """The tree that chooses k uses anchors from 8,192 rows on."""
+    made = (
+        (f"{k} classes, noise {noise}", *synthetic.noisy_labels(30_000, 30, k, noise))
+        for k, noise in ((3, 0.5), (10, 0.3), (10, 0.6), (100, 0.3))
+    )
+    for name, table, _ in (*made, *tables(data_dir)):
+        run = partial(combine, table[:30_000], method="hbgf", random_state=0)
+        yield [name, *(run(exact=exact).evidence.best for exact in (False, True))]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="a folder with mnist.npz; else OpenML")
     header = ["Table", "Method", "ARI between them", "NMI: anchors / exact", "Seconds"]
-    print_table("Linkage on anchors", header, rows(parser.parse_args().data))
+    print_table("Linkage on anchors", header, rows(folder := parser.parse_args().data))
+    print_table("k chosen from 30,000 rows", ["Table", "Anchors", "Exact"], choices(folder))

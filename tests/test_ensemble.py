@@ -8,6 +8,7 @@ from reference import pcpa
 from reference.samples import noisy_table
 
 from coassoc import Ensemble
+from coassoc.backends import to_host
 
 TABLES = {
     "whole": noisy_table(),
@@ -56,3 +57,11 @@ def test_a_pickled_ensemble_lies_on_the_cpu(backend):
 def test_a_contingency_matrix_that_cannot_fit_is_refused():
     with pytest.raises(MemoryError, match=r"contingency matrix.*fewer"):
         Ensemble(np.arange(500_000)[:, None], backend="cpu").contingency()
+
+
+@pytest.mark.parametrize("largest", [3, 10**6])
+def test_new_labels_are_numbered_like_the_known_ones(backend, largest):
+    ensemble = Ensemble([[0, 1], [largest, 1], [0, 2]], backend=backend)
+    new = np.tile([[0, largest, 1, -1, largest + 5, -7], [2, 1, 0, -1, largest + 5, -7]], 3)
+    table = ensemble.encode(ensemble.backend, ensemble.backend.asarray(new)).table
+    assert to_host(table).tolist() == [[0, 1, -1, -1, -1, -1] * 3, [3, 2, -1, -1, -1, -1] * 3]

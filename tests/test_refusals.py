@@ -26,6 +26,12 @@ def refused(call, message):
         tracemalloc.stop()
 
 
+def test_a_long_table(little_memory):
+    little_memory()
+    table = np.broadcast_to(np.int8(0), (1_000_000, 30))
+    refused(lambda: Ensemble(table, backend="cpu"), "Reading the label table")
+
+
 def test_a_wide_embedding(little_memory):
     ensemble = Ensemble(np.random.default_rng(0).integers(99, size=(40_000, 3)), backend="cpu")
     little_memory()

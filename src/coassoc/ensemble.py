@@ -8,7 +8,15 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import scipy.sparse
 
-from coassoc.backends import BackendName, export, get_backend, require_memory, to_host
+from coassoc.backends import (
+    BackendName,
+    export,
+    get_backend,
+    occurrences,
+    require_memory,
+    row_blocks,
+    to_host,
+)
 from coassoc.backends.base import Array, Backend, Codes
 from coassoc.coassociation import CoAssociation
 from coassoc.hypergraph import Hypergraph, distinct_rows
@@ -67,7 +75,7 @@ class Ensemble:
         if stand_ins is None:
             ensemble._read(backend, labels.T, on_device, labeller)
             return ensemble
-        counts = _occurrences(backend, stand_ins, labels.shape[1])
+        counts = occurrences(backend, stand_ins, labels.shape[1])
         used = backend.xp.flatnonzero(counts)
         labels = backend.xp.take(labels, used, axis=1)
         ensemble._read(backend, labels.T, on_device, labeller, counts[used])
@@ -184,7 +192,7 @@ class Ensemble:
         """Return a copy with rows split by the points' labels, and their parents and labels."""
         xp, span, (table, offsets) = self.backend.xp, int(labels.max()) + 2, self.graph.codes
         rows, found = rank_numbers(self.backend, self.row_of_point * span + (labels + 1))
-        keys, counts = self.backend.asarray(found), _occurrences(self.backend, rows, len(found))
+        keys, counts = self.backend.asarray(found), occurrences(self.backend, rows, len(found))
         split, parents = self._copy(), keys // span
         split.graph = Hypergraph(
             self.backend, Codes(xp.take(table, parents, axis=1), offsets), counts
@@ -204,16 +212,20 @@ class Ensemble:
         known = np.concatenate(self.label_names).astype(np.int64)
         span = int(known.max()) + 2
         keys = backend.asarray(known + span * to_host(self.graph.owners))
-        wanted = xp.clip(labels, -1, span - 1) + span * xp.arange(self.n_partitions)[:, None]
-        found = xp.minimum(xp.searchsorted(keys, wanted), len(keys) - 1)
-        return Codes(xp.where(keys[found] == wanted, found, -1).astype(np.int32), offsets)
+        starts = span * xp.arange(self.n_partitions)[:, None]
 
+        def search(wanted: Array) -> Array:
+            found = xp.minimum(xp.searchsorted(keys, wanted), len(keys) - 1)
+            return xp.where(keys[found] == wanted, found, -1).astype(np.int32)
 
-def _occurrences(backend: Backend, values: Array, size: int) -> Array:
-    """Not bincount, of whose bins CuPy keeps a copy for each block of threads."""
-    counts = backend.xp.zeros(size, np.int64)
-    backend.xp.add.at(counts, values, 1)
-    return counts
+        # Looking up is several times quicker, where there are fewer possible keys than labels.
+        possible = span * self.n_partitions  # the last is never a cluster, so -1 may wrap to it
+        lookup = search(xp.arange(possible)) if possible < labels.size else None
+        table = xp.empty(labels.shape, np.int32)
+        for rows in row_blocks(*labels.T.shape):
+            wanted = xp.clip(labels[:, rows], -1, span - 1) + starts
+            table[:, rows] = search(wanted) if lookup is None else lookup[wanted]
+        return Codes(table, offsets)
 
 
 def as_ensemble(labels: Any, backend: Any = "auto") -> Ensemble:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import re
 import warnings
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from coassoc.backends import is_on_device, to_host
+from coassoc.backends import is_on_device, require_memory, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.validation import ConsensusWarning, check_in_memory
 
@@ -26,6 +27,11 @@ def read_table(backend: Backend, table: Any) -> tuple[Array, list[np.ndarray]]:
     Labels count from 0 in ascending order of the originals; abstentions are -1.
     """
     check_in_memory(table, "The label table")
+    # The transposed table, its codes, and the distinct rows twice over.
+    needed = 16 * math.prod(getattr(table, "shape", ()))
+    advice = "Use fewer partitions, or pass a Dask array to combine or to an estimator."
+    if not scipy.sparse.issparse(table):
+        require_memory(backend, needed, "Reading the label table", advice)
     columns = _columns(backend, table)
     labels = backend.xp.empty((len(columns), len(columns[0])), np.int32)
     names = []

@@ -100,10 +100,8 @@ class Consensus:
 
     @cached_property
     def cluster_stability(self) -> Array:
-        labels, counts = to_host(self.row_labels) + 1, to_host(self.ensemble.graph.counts)
-        sizes = np.bincount(labels, counts)[1:]
-        sums = np.bincount(labels, counts * to_host(self._item_consensus[0]))[1:]
-        return self.ensemble.export(mean_confidence(sums, sizes))
+        of_rows = (self.row_labels, self._item_consensus[0], to_host(self.ensemble.graph.counts))
+        return self.ensemble.export(mean_confidence(*confidence_sums(self.n_clusters, *of_rows)))
 
     @cached_property
     def tree(self) -> np.ndarray | None:
@@ -140,6 +138,14 @@ class Consensus:
         prints = _fingerprints(self.ensemble.backend, self.ensemble.graph.codes)
         order = prints.argsort()
         return prints[order], self.row_labels[order]
+
+
+def confidence_sums(
+    k: int, labels: Array, confidence: Array, counts: np.ndarray | None = None
+) -> tuple[np.ndarray, ...]:
+    """Return each cluster's summed confidence, and its size."""
+    summed = to_host(confidence) * (1 if counts is None else counts)
+    return tuple(np.bincount(to_host(labels) + 1, part, k + 1)[1:] for part in (summed, counts))
 
 
 def mean_confidence(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.consensus.result import Consensus, mean_confidence
+from coassoc.consensus.result import Consensus, confidence_sums, mean_confidence
 from coassoc.consensus.support import Profile, item_consensus
 from coassoc.distributed.shards import Shards, Step
 from coassoc.distributed.streaming import HostShards
@@ -60,7 +60,7 @@ class ShardedConsensus(Consensus):
         self.labels = with_index(labels, index, "cluster")
         self.confidence = with_index(confidence, index, "confidence")
         self.runner_up = with_index(runner_up, index, "runner_up")
-        sums = _confidence_sums(self.n_clusters, labels, confidence)
+        sums = confidence_sums(self.n_clusters, labels, confidence)
         self.cluster_stability = mean_confidence(*sums)
 
     def _judge_lazily(self, shards: Shards, judge: Step, label: Step) -> None:
@@ -70,7 +70,7 @@ class ShardedConsensus(Consensus):
         self.labels = shards.map(label, np.int64)
         self.confidence = shards.map(lambda *piece: judge(*piece)[1], np.float64)
         self.runner_up = shards.map(lambda *piece: judge(*piece)[2], np.int64)
-        sums = shards.delayed_total(lambda *piece: _confidence_sums(k, *judge(*piece)[:2]))
+        sums = shards.delayed_total(lambda *piece: confidence_sums(k, *judge(*piece)[:2]))
         stability = dask.delayed(mean_confidence)(sums[0], sums[1])
         self.cluster_stability = dask.array.from_delayed(stability, (k,), np.float64)
 
@@ -104,8 +104,3 @@ def _judge(
 ) -> tuple[Array, Array, Array]:
     graph, labels = describe(backend, rows)
     return labels, *item_consensus(graph, profile.on(backend), labels)
-
-
-def _confidence_sums(k: int, labels: Array, confidence: Array) -> tuple[np.ndarray, ...]:
-    labels, confidence = to_host(labels), to_host(confidence)
-    return tuple(np.bincount(labels + 1, weights, k + 1)[1:] for weights in (confidence, None))

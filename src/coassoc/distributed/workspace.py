@@ -61,10 +61,9 @@ class ShardedWorkspace(Workspace):
 def labeller_of(ensemble: Ensemble) -> Labeller:
     """Return the members' way to label the rows outside the sample."""
     assert isinstance(ensemble.labeller, StackedLabeller)
-    for name, labeller in ensemble.labeller.parts.items():
-        if labeller is None:
-            raise MemberError(
-                f"{name} cannot label new rows, and members see only a sample of a Dask array "
-                "or of streamed data. Choose members that have a predict method."
-            )
+    if name := ensemble.labeller.unable:
+        raise MemberError(
+            f"{name} cannot label new rows, and members see only a sample of a Dask array "
+            "or of streamed data. Choose members that have a predict method."
+        )
     return ensemble.labeller

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from coassoc.backends import BackendName
@@ -13,8 +11,7 @@ from coassoc.consensus.methods import CESBNMI_ROUTES
 from coassoc.consensus.result import Consensus
 from coassoc.ensemble import Ensemble
 from coassoc.estimators.base import ClusterCount, EnsembleClusterer
-from coassoc.members.assembly import MemberChoice
-from coassoc.members.kmeans import MAX_ROWS
+from coassoc.members.assembly import MemberChoice, root_of
 from coassoc.scores.selection import StabilityMeasure, check_measure
 from coassoc.validation import Seed, check_choice, check_positive
 
@@ -36,8 +33,7 @@ class CESBNMI(EnsembleClusterer):
         The number of members.
     cluster_range : (int, int), optional
         Each member draws its number of clusters from this range, ends included. The default is
-        2 to √n, or to n_clusters if that is more. Here n is at most 131,072, the rows that k-means
-        members learn from.
+        2 to min(√n, 362), or to n_clusters if that is more.
     measure : {"bnmi", "nmi", "max", "apmm"} or callable
         How a cluster's stability is scored; see `scores.stability`.
     keep : float in (0, 1]
@@ -102,7 +98,7 @@ class CESBNMI(EnsembleClusterer):
         check_choice(self.matrix, "matrix", MATRICES)
 
     def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
-        return 2, max(math.isqrt(min(n_rows, MAX_ROWS)), n_clusters)
+        return 2, max(root_of(n_rows), n_clusters)
 
     def _combine(self, ensemble: Ensemble, n_clusters: int, rng: np.random.Generator) -> Consensus:
         return combine(

@@ -176,4 +176,4 @@ class ConsensusClustering(MemberClusterer):
 
 def _can_label(ensemble: Ensemble) -> bool:
     assert isinstance(ensemble.labeller, StackedLabeller)
-    return None not in ensemble.labeller.parts.values()
+    return not ensemble.labeller.unable

@@ -16,6 +16,7 @@ from coassoc.ensemble import Ensemble, Labeller
 from coassoc.members.clusterers import clusterer_member, is_clusterer, name_of
 from coassoc.members.families import FAMILIES
 from coassoc.members.graph import VertexLabeller
+from coassoc.members.kmeans import MAX_ROWS
 from coassoc.members.neighbourhood import neighbourhood_of
 from coassoc.members.workspace import Family, Workspace
 from coassoc.progress import reporting
@@ -70,14 +71,18 @@ class StackedLabeller:
 
     parts: dict[str, Labeller | None]
 
+    @property
+    def unable(self) -> str | None:
+        """The first part that cannot label new rows, if any."""
+        return next((name for name, labeller in self.parts.items() if labeller is None), None)
+
     def __call__(self, backend: Backend, X: Any, vertices: Array | None = None) -> Array:
         """The graph families share one search for the rows' `vertices`, unless those are given."""
-        for name, labeller in self.parts.items():
-            if labeller is None:
-                raise MemberError(
-                    f"{name} cannot label new rows. Use labels_ or fit_predict, "
-                    "or choose members that have a predict method."
-                )
+        if self.unable:
+            raise MemberError(
+                f"{self.unable} cannot label new rows. Use labels_ or fit_predict, "
+                "or choose members that have a predict method."
+            )
         tables = []
         for labeller in filter(None, self.parts.values()):
             if isinstance(labeller, VertexLabeller):
@@ -112,7 +117,7 @@ def make_ensemble(
     n_partitions : int
     cluster_range : (int, int), optional
         Each member draws its number of clusters from this range, ends included. The default is
-        2 to √n.
+        2 to √n, and at most 362.
     on_error : {"raise", "skip"}
         Whether a failing member raises `MemberError`, or is left out, warned of and recorded.
     backend : {"auto", "cuda", "cpu"}
@@ -122,9 +127,14 @@ def make_ensemble(
     """
     engine, on_device, X = get_backend(backend), lies_on_device(X), check_data(X)
     rng, n_rows = make_rng(random_state), X.shape[0]
-    counts = draw_cluster_counts(n_partitions, cluster_range, (2, math.isqrt(n_rows)), n_rows, rng)
+    counts = draw_cluster_counts(n_partitions, cluster_range, (2, root_of(n_rows)), n_rows, rng)
     with reporting(verbose):
         return assemble(Workspace(engine, X), members, counts, rng, on_error, on_device)
+
+
+def root_of(n_rows: int) -> int:
+    """Return the customary √n clusters, for the rows that members learn from."""
+    return math.isqrt(min(n_rows, MAX_ROWS))
 
 
 def draw_cluster_counts(

@@ -18,7 +18,7 @@ from coassoc.backends.base import Array, Backend, Points, SparseRows
 from coassoc.members.workspace import REDUCED_FEATURES, Workspace
 from coassoc.numerics.neighbour_graph import Cells, NeighbourGraph
 from coassoc.numerics.neighbours import NeighbourIndex
-from coassoc.numerics.points import Frame, dense_rows
+from coassoc.numerics.points import Frame, dense_rows, take_points
 from coassoc.numerics.projection import Projection, principal_components
 from coassoc.numerics.ranges import column_extremes
 from coassoc.numerics.valleys import has_valley
@@ -89,7 +89,7 @@ class VertexFinder:
         found = []
         # Large blocks, so that the queries of a cell fill its tiles.
         for rows in row_blocks(points.shape[0], max(4, self.vertices.shape[1] // 8)):
-            block = points.take(rows) if isinstance(points, SparseRows) else points[rows]
+            block = take_points(points, rows)
             queries = _side_by_side(backend, self.views.apply(backend, block), self.factors)
             # From much farther, float32 distances to all vertices tie; only direction matters.
             if max(float(queries.max()), -float(queries.min())) > _FAR:

@@ -83,7 +83,10 @@ class Workspace:
 
 
 Members: TypeAlias = tuple[Array, Labeller | None]
-"""Labels (members, n), negative to abstain, and the way to label new rows if there is one."""
+"""Labels (members, n), negative to abstain, and the way to label new rows if there is one.
+
+With a `VertexLabeller`, the labels are those of the graphs' vertices, and not of all n rows.
+"""
 
 Family: TypeAlias = Callable[[Workspace, np.ndarray, np.random.Generator], Members]
 """Makes one member for each of the cluster counts, all at once."""
