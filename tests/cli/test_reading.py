@@ -139,6 +139,11 @@ ASKING = {
     "numbered groups": (with_first("Tier", np.arange(30) // 4), "counts up", ["--ignore=tier"]),
     "cycling numbers": (with_first("Tier", np.arange(30) % 4), "counts up", ["--ignore=tier"]),
     "ids like fractions": (with_first("id", VERSIONS), "named like an id", ["--ignore=id"]),
+    "a batch size": (
+        FRAME.assign(batch=[16, 64] * 15).to_csv(index=False),
+        "--id batch",
+        ["--ignore=batch"],
+    ),
     "two samples": (with_first("patient", [0, 1] * 15), "--id patient", ["--ignore=patient"]),
     "cp1252": (PLAIN.replace("a", "ä€").encode("cp1252"), "--encoding", ["--encoding=cp1252"]),
     "utf-16": (PLAIN.encode("utf-16"), "--encoding", ["--encoding=utf-16"]),
@@ -323,12 +328,18 @@ def test_a_file_that_is_not_what_its_suffix_says(refusal, suffix):
         ("p,note\n1,seen\n1,\n2,seen\n", [[1], [1], [2]], []),
         ("p,q\n1,−1\n1,0\n2,0\n", [[1, -1], [1, 0], [2, 0]], []),
         ("p,q\n1,0\n1,0\n2,1a\n", [[1, 0], [1, 0], [2, 1]], []),
+        ("p,q\n1,0\n1,0\n2,4+\n", [[1, 0], [1, 0], [2, 1]], []),
         ("cluster_id,q\n1,2\n1,2\n2,3\n", [[1, 2], [1, 2], [2, 3]], []),
     ],
 )
 def test_label_tables(text, labels, ids):
     values, found = read(save(text), command="combine")
     assert (values.tolist(), found) == (labels, ids)
+
+
+def test_sorted_years_are_a_feature():
+    values, ids = read(save(with_first("year", 1990 + np.arange(30) // 4)))
+    assert (values.shape, ids) == ((30, 4), [])
 
 
 def test_noise_and_gaps_abstain_among_text_labels():

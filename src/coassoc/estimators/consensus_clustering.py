@@ -145,7 +145,7 @@ class ConsensusClustering(MemberClusterer):
     ) -> Consensus:
         xp, neighbourhood = workspace.backend.xp, neighbourhood_of(workspace, rng)
         ensemble = self._make_members(workspace, n_clusters, rng, on_device)
-        verdict = judge(neighbourhood, ensemble, n_clusters, rng)
+        verdict = judge(neighbourhood, ensemble)
         self.member_weights_ = verdict.partitions / verdict.partitions.sum()
         options = {"partition_weights": self.member_weights_} if self.method == "lwea" else {}
         options |= {"keep": self.keep, "measure": self.measure, **(self.method_options or {})}

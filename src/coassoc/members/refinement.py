@@ -7,16 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from coassoc.backends import to_host
-from coassoc.backends.base import Array, Backend
+from coassoc.backends.base import Array
 from coassoc.ensemble import Ensemble
 from coassoc.members.neighbourhood import Neighbourhood
-from coassoc.numerics.kmeans import nearest_centres
-from coassoc.numerics.neighbour_graph import NEGLIGIBLE_LEAK, NeighbourGraph
+from coassoc.numerics.neighbour_graph import NEGLIGIBLE_LEAK
 from coassoc.numerics.points import sparse_rows
 
 _EDGES = 2**16  # of each graph, that partitions are judged on
-_ARBITRARY_CUTS = 8
-_ARBITRARY_EDGES = 2**12
 _GOOD_LEAK = 0.01  # views that do this well count about alike
 _STEPS = 3
 _LABELS_AT_ONCE = 32
@@ -27,13 +24,10 @@ class Verdict(NamedTuple):
     views: np.ndarray  # likewise
 
 
-def judge(
-    neighbourhood: Neighbourhood, ensemble: Ensemble, n_clusters: int, rng: np.random.Generator
-) -> Verdict:
+def judge(neighbourhood: Neighbourhood, ensemble: Ensemble) -> Verdict:
     """Weigh the views by their best partition's leak, and the partitions by theirs in the views.
 
     A leak is the share of edge weight that a partition cuts, over the share that chance would cut.
-    Any cut leaks little in few dimensions, so a view's best is set against arbitrary ones.
     """
     graph, backend = ensemble.graph, ensemble.backend
     sizes = graph.cluster_sizes.astype(np.float64)
@@ -54,28 +48,9 @@ def judge(
         cut, judged = (to_host(part.sum(axis=1)) for part in (labelled * (a != b), labelled))
         # A single cluster cuts nothing and says nothing, so it stays at chance.
         np.divide(cut, judged * by_chance, out=leak, where=judged * by_chance > 0)
-    arbitrary = [
-        _arbitrary_leak(backend, view, 2 * n_clusters, rng) for view in neighbourhood.graphs
-    ]
-    views = (np.add(arbitrary, _GOOD_LEAK) / (leaks.min(axis=1) + _GOOD_LEAK)) ** 2
+    views = (leaks.min(axis=1) + _GOOD_LEAK) ** -2
     views /= views.sum()
     return Verdict((views @ leaks + NEGLIGIBLE_LEAK) ** -3, views)
-
-
-def _arbitrary_leak(
-    backend: Backend, view: NeighbourGraph, count: int, rng: np.random.Generator
-) -> float:
-    """Return the mean leak of partitions by the nearest of `count` random points."""
-    edges, n = view.edges.tocoo(copy=False), len(view.points)
-    some = slice(None, None, -(-edges.nnz // _ARBITRARY_EDGES))
-    rows, ends = np.unique(np.concatenate([end[some] for end in edges.coords]), return_inverse=True)
-    counts = np.full(_ARBITRARY_CUTS, min(count, n))
-    starts = np.concatenate([rng.choice(n, size, replace=False) for size in counts])
-    points, centres = (view.points[backend.asarray(part)] for part in (rows, starts))
-    labels = to_host(nearest_centres(backend, points, centres, counts))[:, ends]
-    cut = np.average(np.not_equal(*np.split(labels, 2, axis=1)), axis=1, weights=edges.data[some])
-    by_chance = [1 - np.square(np.bincount(own) / len(own)).sum() for own in labels]
-    return float(np.mean(cut / np.maximum(by_chance, 1e-9)))
 
 
 def smoothed(neighbourhood: Neighbourhood, labels: Array, views: np.ndarray) -> Array:
