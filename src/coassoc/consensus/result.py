@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coassoc.backends import to_host
+from coassoc.backends import row_blocks, to_host
 from coassoc.backends.base import Array, Backend, Codes
 from coassoc.consensus.evidence import Evidence
 from coassoc.consensus.support import Profile, closest_clusters, item_consensus
@@ -118,12 +118,15 @@ class Consensus:
         its mean co-association is highest.
         """
         xp, codes = backend.xp, self.ensemble.encode(backend, member_labels)
-        graph = Hypergraph(backend, codes, xp.ones(codes.table.shape[1], np.int64))
         known, labels = map(backend.asarray, self._known_rows)
         wanted = _fingerprints(backend, codes)
         found = xp.minimum(xp.searchsorted(known, wanted), len(known) - 1)
-        closest = closest_clusters(graph, self._profile.on(backend))
-        return xp.where(known[found] == wanted, labels[found], closest)
+        labels, new = labels[found], xp.flatnonzero(known[found] != wanted)
+        for block in row_blocks(len(new), len(codes.table)):
+            unseen = codes._replace(table=xp.take(codes.table, new[block], axis=1))
+            graph = Hypergraph(backend, unseen, xp.ones(len(new[block]), np.int64))
+            labels[new[block]] = closest_clusters(graph, self._profile.on(backend))
+        return labels
 
     @cached_property
     def _profile(self) -> Profile:

@@ -15,6 +15,7 @@ from coassoc.numerics.eigen import leading_eigenpairs
 
 _NULL = 1e-6  # an eigenvalue below this is the rounding of a float32 weight
 _DENSE_CELLS_PER_EDGE = 2  # beyond this, two sparse products cost less than a dense one
+_DENSE_EDGES_PER_ROW = 128  # beyond this, building W costs more than all the sparse products
 
 
 class TransferCut(NamedTuple):
@@ -70,7 +71,8 @@ def transfer_cut(
         affinity *= factors.T
         return _normalise(xp, affinity)
 
-    is_dense = p * p <= _DENSE_CELLS_PER_EDGE * len(edges.data)
+    n_edges = len(edges.data)
+    is_dense = p * p <= _DENSE_CELLS_PER_EDGE * n_edges and n_edges <= _DENSE_EDGES_PER_ROW * n
     if is_dense:
         roots = factors * normalised()[1]
     else:
