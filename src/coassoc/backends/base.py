@@ -70,8 +70,8 @@ class SearchPlan(NamedTuple):
 class Measure(NamedTuple):
     """The dot product p of two vectors or, with `is_ratio`, p over a divisor, 0/0 being 0.
 
-    The divisor is total·(a + b) + product·p + shared·s, where a and b are the
-    vectors' `Side.totals`. With a `radix`, the dot product carries two whole numbers: p + radix·s.
+    The divisor is total·(a + b) + product·p + shared·s, where a and b are the vectors'
+    `Side.totals`. With a `radix`, the dot product carries two whole numbers: p + radix·s.
     """
 
     is_ratio: bool = True

@@ -122,10 +122,11 @@ class Consensus:
         wanted = _fingerprints(backend, codes)
         found = xp.minimum(xp.searchsorted(known, wanted), len(known) - 1)
         labels, new = labels[found], xp.flatnonzero(known[found] != wanted)
+        profile = self._profile.on(backend)
         for block in row_blocks(len(new), len(codes.table)):
             unseen = codes._replace(table=xp.take(codes.table, new[block], axis=1))
             graph = Hypergraph(backend, unseen, xp.ones(len(new[block]), np.int64))
-            labels[new[block]] = closest_clusters(graph, self._profile.on(backend))
+            labels[new[block]] = closest_clusters(graph, profile)
         return labels
 
     @cached_property

@@ -19,7 +19,7 @@ _MOST_CELLS = 256  # in the table of a mean pair of partitions
 
 
 def is_quicker(left: Codes, right: Codes, weights: np.ndarray) -> bool:
-    """Bits carry no weights, so only the lightest rows are done with afterwards."""
+    """Bits give all rows the least weight, so heavier rows must still be counted one by one."""
     if min(len(left.table), len(right.table)) < _FEWEST_PARTITIONS or len(weights) < 1024:
         return False
     cells = left.offsets[-1] * right.offsets[-1] / (len(left.table) * len(right.table))

@@ -20,7 +20,8 @@ def contingency(left: Codes, right: Codes, weights: np.ndarray) -> np.ndarray:
     if bitsets.is_quicker(left, right, weights):
         bitsets.add_counts(left, right, least := weights.min(), out)
         rest = np.flatnonzero(weights > least)
-        left, right = (side._replace(table=side.table.take(rest, axis=1)) for side in (left, right))
+        left = left._replace(table=left.table.take(rest, axis=1))
+        right = left if symmetric else right._replace(table=right.table.take(rest, axis=1))
         weights = weights[rest] - least
     if len(weights):
         cost = left.table.size * len(right.table)
