@@ -16,17 +16,17 @@ import numpy as np
 
 from coassoc.backends import get_backend
 from coassoc.backends.cards import list_cards
-from coassoc.backends.cpu.runtime import thread_count
+from coassoc.backends.threads import thread_count
 
 # Where each stage's function is looked up when it is called. A stage excludes those inside it.
 _STAGES = {
     "graphs": "coassoc.estimators.consensus_clustering.neighbourhood_of",
     "members": "coassoc.estimators.base.assemble",
-    "stability": "coassoc.consensus.combination.cluster_stability",
+    "stability": "coassoc.estimators.combination.cluster_stability",
     "weights": "coassoc.consensus.pcpa.row_weights",
     "linkage": "coassoc.consensus.linkage.agglomerate",
     "uelm": "coassoc.estimators.uelm.UELM._fit",
-    "confidence": "coassoc.consensus.result.item_consensus",
+    "confidence": "coassoc.consensus.results.item_consensus",
 }
 
 

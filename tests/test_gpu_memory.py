@@ -8,16 +8,16 @@ from reference.samples import blobs, canonical, noisy_table
 
 from coassoc import CESBNMI, MREC, PCPA, ConsensusClustering, combine
 from coassoc.backends import get_backend, to_host
+from coassoc.data.frame import normalise
 from coassoc.metrics import ari
 from coassoc.numerics.kmeans import Batch, KMeansSettings, kmeans, nearest_centres
-from coassoc.numerics.points import framed
 
 COUNTS = np.array([2, 3, 4] * 4)
 
 
 @pytest.fixture
 def points(emulated_gpu):
-    return framed(get_backend("cuda"), blobs(300, 2, 4, spread=1)[0])[0]
+    return normalise(get_backend("cuda"), blobs(300, 2, 4, spread=1)[0])[0]
 
 
 def run(points, starts=None, make_batch=None):

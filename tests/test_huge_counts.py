@@ -12,9 +12,9 @@ from reference.samples import noisy_table
 
 from coassoc import Ensemble, metrics, scores
 from coassoc.backends import to_host
-from coassoc.consensus.evidence import cut_quality
-from coassoc.consensus.result import Consensus
-from coassoc.hypergraph import Hypergraph, distinct_rows
+from coassoc.consensus.results import Consensus
+from coassoc.ensemble.hypergraph import Hypergraph, distinct_rows
+from coassoc.selection.figures import cut_quality
 
 N = 24
 TABLE = noisy_table(N, 4)
@@ -31,8 +31,8 @@ def copies(request):
 @pytest.fixture
 def ensemble(backend, copies):
     ensemble = Ensemble(TABLE, backend=backend)
-    graph = ensemble.graph
-    ensemble.graph = Hypergraph(graph.backend, graph.codes, graph.counts * copies)
+    H = ensemble.H
+    ensemble.H = Hypergraph(H.backend, H.codes, H.counts * copies)
     ensemble.n_points = N * copies
     return ensemble
 
@@ -79,7 +79,7 @@ def test_cut_quality_equals_whole_number_arithmetic(ensemble, row_labels, copies
     a, w, t, v = sum(agreed), sum(within), (pairs * AGREED).sum(), m * pairs.sum()
     score = (a * v - t * w) / math.sqrt(t * (v - t) * w * (v - w))
     weakest = float(min(map(Fraction, agreed, within)))
-    assert_allclose(cut_quality(ensemble.graph, row_labels), (score, weakest), 1e-12)
+    assert_allclose(cut_quality(ensemble.H, row_labels), (score, weakest), 1e-12)
 
 
 def test_metrics_up_to_the_most_rows_in_memory(monkeypatch):

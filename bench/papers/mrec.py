@@ -14,7 +14,7 @@ from bench.datasets import load
 from bench.papers.tables import print_beside, print_table
 from coassoc import MREC, UELM, combine
 from coassoc.metrics import accuracy
-from coassoc.numerics.tree import Merges
+from coassoc.numerics.linkage.tree import Merges
 
 LINKAGES = ("single", "complete", "average", "median")
 CONSENSUS = {"HCC": "eac", "KCC": "kcc", "SEC": "sec"}

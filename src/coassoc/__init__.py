@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from coassoc import annotated, members, metrics, scores
     from coassoc.backends import GpuUnavailableError
-    from coassoc.coassociation import CoAssociation
-    from coassoc.consensus.combination import combine
     from coassoc.consensus.evidence import Evidence
-    from coassoc.consensus.resampling import choose_n_clusters
-    from coassoc.consensus.result import Consensus
+    from coassoc.consensus.results import Consensus
     from coassoc.ensemble import Ensemble
+    from coassoc.ensemble.coassociation import CoAssociation
     from coassoc.estimators.cesbnmi import CESBNMI
+    from coassoc.estimators.combination import combine
     from coassoc.estimators.consensus_clustering import ConsensusClustering
     from coassoc.estimators.mrec import MREC
     from coassoc.estimators.pcpa import PCPA
     from coassoc.estimators.uelm import UELM
+    from coassoc.selection.resampling import choose_n_clusters
     from coassoc.validation import ConsensusWarning
 
 __version__ = version("coassoc")
@@ -44,15 +44,15 @@ __all__ = [
 _MODULES = {
     "backends": ["GpuUnavailableError"],
     "validation": ["ConsensusWarning"],
-    "coassociation": ["CoAssociation"],
+    "ensemble.coassociation": ["CoAssociation"],
     "ensemble": ["Ensemble"],
     "metrics": [],
     "scores": [],
     "members": [],
-    "consensus.combination": ["combine"],
+    "estimators.combination": ["combine"],
     "consensus.evidence": ["Evidence"],
-    "consensus.resampling": ["choose_n_clusters"],
-    "consensus.result": ["Consensus"],
+    "selection.resampling": ["choose_n_clusters"],
+    "consensus.results": ["Consensus"],
     "estimators.cesbnmi": ["CESBNMI"],
     "estimators.consensus_clustering": ["ConsensusClustering"],
     "estimators.mrec": ["MREC"],

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from coassoc.backends import to_host
-from coassoc.consensus.combination import combine
-from coassoc.consensus.result import Consensus
+from coassoc.consensus.results import Consensus
 from coassoc.estimators.base import ClusterCount
+from coassoc.estimators.combination import combine
 from coassoc.estimators.consensus_clustering import ConsensusClustering
 
 __all__ = ["cluster_obsm", "combine_obs"]

@@ -1,6 +1,6 @@
 """Scores of a clustering against known classes, on host or GPU arrays.
 
-Only the cells of the contingency table leave the GPU. As in scikit-learn, -1 is a label like any
+Only the entries of the contingency table leave the GPU. As in scikit-learn, -1 is a label like any
 other here, so that leaving points out cannot raise a score.
 """
 
@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 
 from coassoc.backends import BackendName, get_backend, is_on_device, require_memory, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.label_tables import is_missing
+from coassoc.ensemble.label_tables import is_missing
 from coassoc.numerics.information import AVERAGES, normalised_information, xlogx
 from coassoc.validation import check_choice
 
@@ -80,8 +80,8 @@ def _contingency(truth: Any, labels: Any, name: BackendName) -> scipy.sparse.coo
         raise ValueError(
             f"The labelings have {len(left)} and {len(right)} points. They must match."
         )
-    cells, counts = map(to_host, backend.xp.unique(left * n_right + right, return_counts=True))
-    return scipy.sparse.coo_array((counts, np.divmod(cells, n_right)), shape=(n_left, n_right))
+    pairs, counts = map(to_host, backend.xp.unique(left * n_right + right, return_counts=True))
+    return scipy.sparse.coo_array((counts, np.divmod(pairs, n_right)), shape=(n_left, n_right))
 
 
 def _numbered(backend: Backend, labels: Any) -> tuple[Array, int]:

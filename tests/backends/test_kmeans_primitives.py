@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from coassoc.backends import get_backend, to_host
 from coassoc.backends.base import LANES, LEFT_OUT, POTENTIAL_BLOCK, TRIALS, Tally
-from coassoc.numerics.points import sparse_rows
+from coassoc.backends.points import sparse_rows
 
 
 def as_points(engine, X, sparse):

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from coassoc.backends import get_backend, to_host
 from coassoc.backends.base import DOT_PRODUCT, Measure, Pooling, Side
-from coassoc.numerics.points import dense_rows, sparse_rows
-from coassoc.numerics.similarity import Similarity
+from coassoc.backends.points import dense_rows, sparse_rows
+from coassoc.numerics.linkage.similarity import Similarity
 
 MEASURES = [DOT_PRODUCT, Measure(total=1, product=-1), Measure(total=1)]
 

@@ -53,6 +53,6 @@ def test_more_rows_than_one_block_of_the_linkage(method):
 @pytest.mark.parametrize("n_steps", [1, 2, 3, 4, 7, 20])
 def test_doubling_equals_walking_step_by_step(n_steps, backend):
     table = noisy_table(abstain=0.1)
-    found = trajectory_cosines(Ensemble(table, backend=backend).graph, n_steps)
+    found = trajectory_cosines(Ensemble(table, backend=backend).H, n_steps)
     expected = methods.trajectory_cosines(table, n_steps)
     np.testing.assert_allclose(to_host(found), expected, atol=1e-5)

@@ -14,7 +14,8 @@ from sklearn.metrics.cluster import contingency_matrix
 from coassoc import ConsensusClustering, ConsensusWarning, Ensemble
 from coassoc.backends import to_host
 from coassoc.consensus.methods import METHODS
-from coassoc.members import FAMILIES, neighbourhood
+from coassoc.graphs import neighbourhood
+from coassoc.members import FAMILIES
 
 X, TRUTH = separated([40, 25, 15])
 OVERLAPPING = blobs(300, spread=4)[0]
@@ -141,7 +142,7 @@ def test_every_family_of_members(members):
 
 
 def test_uspec_members_follow_shapes_and_label_new_rows(backend, monkeypatch):
-    monkeypatch.setattr("coassoc.members.uspec._REPRESENTATIVES", 40)
+    monkeypatch.setattr("coassoc.members.families.uspec._REPRESENTATIVES", 40)
     data, truth = make_moons(200, noise=0.02, random_state=0)
     ensemble = fit(data, 2, backend, members="uspec", n_partitions=1).ensemble_
     assert canonical(ensemble.labels[:, 0]) == canonical(truth)

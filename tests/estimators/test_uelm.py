@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from coassoc import UELM, ConsensusWarning, Ensemble
 from coassoc.backends import get_backend, row_blocks, to_host
-from coassoc.numerics import uelm as numerics
+from coassoc.embedding import eigenproblem as numerics
 
 
 def problem(n, d):

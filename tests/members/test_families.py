@@ -14,9 +14,10 @@ from sklearn.metrics import adjusted_rand_score
 
 from coassoc import PCPA
 from coassoc.backends import get_backend, to_host
-from coassoc.members import FAMILIES, cure, dbscan, make_ensemble, pcluster, som
-from coassoc.members.workspace import Workspace
-from coassoc.numerics.cure import cure as cure_representatives
+from coassoc.data.workspace import Workspace
+from coassoc.members import FAMILIES, make_ensemble
+from coassoc.members.families import cure, dbscan, pcluster, som
+from coassoc.members.families.cure import cure as cure_representatives
 
 NAMES = ["dbscan", "cure", "som", "pcluster"]
 

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from coassoc import ConsensusWarning
 from coassoc.backends import get_backend, to_host
 from coassoc.members import kmeans_ensemble, make_ensemble
-from coassoc.numerics.coreset import coreset
+from coassoc.members.families.kmeans import coreset
 
 X, TRUTH = blobs(45)
 
@@ -151,7 +151,7 @@ def test_values_too_far_apart_for_float64():
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 def test_members_of_a_coreset_keep_a_rare_far_group(backend, monkeypatch, form):
-    monkeypatch.setattr("coassoc.members.kmeans.MAX_ROWS", 1)
+    monkeypatch.setattr("coassoc.members.families.kmeans.MAX_ROWS", 1)
     data, truth = blobs(3000)
     data[7] += 1000
     settings = {"n_partitions": 2, "cluster_range": (4, 4), "backend": backend, "random_state": 0}

@@ -8,11 +8,11 @@ from reference.samples import noisy_table
 
 from coassoc.backends import get_backend, to_host
 from coassoc.backends.base import Measure, Pooling
-from coassoc.numerics.agglomeration import agglomerate
-from coassoc.numerics.groups import MeanGroups, PooledGroups
-from coassoc.numerics.points import sparse_rows
-from coassoc.numerics.similarity import Similarity
-from coassoc.numerics.spanning import spanning_forest
+from coassoc.backends.points import sparse_rows
+from coassoc.numerics.linkage.agglomeration import agglomerate
+from coassoc.numerics.linkage.groups import MeanGroups, PooledGroups
+from coassoc.numerics.linkage.similarity import Similarity
+from coassoc.numerics.linkage.spanning import spanning_forest
 
 LINKAGES = ["average", "single", "complete"]
 
@@ -85,7 +85,9 @@ def test_heights_equal_scipys_at_the_default_block_size(linkage, width):
 
 
 def test_dense_products_equal_the_tile(backend, monkeypatch):
-    monkeypatch.setattr("coassoc.numerics.similarity.row_blocks", lambda n, *_, **__: halves(n))
+    monkeypatch.setattr(
+        "coassoc.numerics.linkage.similarity.row_blocks", lambda n, *_, **__: halves(n)
+    )
     similarity, dense = example(backend, "hubs", 21, 0)
     rows = np.arange(20, 3, -1)
     products = similarity.dense_products(similarity.backend.asarray(rows))

@@ -6,8 +6,8 @@ import scipy.sparse
 from reference import methods
 
 from coassoc.backends import get_backend, to_host
+from coassoc.backends.points import sparse_rows
 from coassoc.numerics.eigen import leading_eigenpairs
-from coassoc.numerics.points import sparse_rows
 from coassoc.numerics.transfer_cut import embed, transfer_cut
 
 

@@ -3,8 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from reference.samples import noisy_table
 
-from coassoc import Ensemble, hypergraph, scores
+from coassoc import Ensemble, scores
 from coassoc.backends import get_backend
+from coassoc.ensemble import hypergraph
 
 
 def all_scores(table, backend):
@@ -23,15 +24,15 @@ def test_scores_are_the_same_from_strips_of_the_contingency_matrix(backend, monk
     table[:, [0, 3, 6]] = -1
     table = np.hstack([table, noisy_table(40, 3, seed=1), table[:, :1]])
     expected = all_scores(table, "cpu")
-    monkeypatch.setattr(hypergraph, "_STRIP_CELLS", cells)
-    assert len(list(Ensemble(table).graph.strips())) > 1
+    monkeypatch.setattr(hypergraph, "_STRIP_ENTRIES", cells)
+    assert len(list(Ensemble(table).H.strips())) > 1
     for found, wanted in zip(all_scores(table, backend), expected, strict=True):
         assert_allclose(found, wanted, rtol=1e-10, atol=1e-14)
 
 
 def test_scores_need_no_room_for_the_whole_matrix(monkeypatch):
     table = np.random.default_rng(0).integers(100, size=(400, 30))
-    monkeypatch.setattr(hypergraph, "_STRIP_CELLS", 2**20)
+    monkeypatch.setattr(hypergraph, "_STRIP_ENTRIES", 2**20)
     monkeypatch.setattr(get_backend("cpu"), "free_bytes", lambda: 2**26)
     ensemble = Ensemble(table, backend="cpu")
     with pytest.raises(MemoryError, match="contingency"):

@@ -18,9 +18,9 @@ from coassoc.backends.cards import Card, list_cards
 from coassoc.cli.choices import ESTIMATORS
 from coassoc.cli.shadow import PRIMITIVES, Shadow
 from coassoc.consensus.methods import METHODS
+from coassoc.data.frame import normalise
 from coassoc.metrics import ari
 from coassoc.numerics.neighbours import nearest_neighbours
-from coassoc.numerics.points import framed
 
 _N_CLUSTERS = 3
 _LEAST_ARI = 0.95  # rounding may move a few border points
@@ -83,7 +83,7 @@ def _kmeans(X: Any, backend: Any) -> np.ndarray:
 
 def _second_nearest(X: np.ndarray, name: str) -> np.ndarray:
     backend = get_backend(name)
-    return to_host(nearest_neighbours(backend, framed(backend, X)[0], 10)[1][:, 1])
+    return to_host(nearest_neighbours(backend, normalise(backend, X)[0], 10)[1][:, 1])
 
 
 def _vote(table: np.ndarray, groups: np.ndarray, backend: Any) -> np.ndarray:

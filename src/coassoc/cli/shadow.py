@@ -15,7 +15,7 @@ import numpy as np
 
 from coassoc.backends import get_backend, is_on_device, to_host
 from coassoc.backends.base import Array, Backend, Measure, Points, Side
-from coassoc.numerics.points import dense_rows
+from coassoc.backends.points import dense_rows
 
 _HOUSEKEEPING = ("asarray", "batch_bytes", "free_bytes", "synchronize")
 PRIMITIVES = tuple(

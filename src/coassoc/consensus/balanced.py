@@ -14,9 +14,9 @@ import numpy as np
 
 from coassoc.backends import get_backend, require_memory, row_blocks, to_host
 from coassoc.backends.base import Array
-from coassoc.backends.cpu.runtime import thread_count
-from coassoc.coassociation import row_similarity
+from coassoc.backends.threads import thread_count
 from coassoc.consensus.problem import Problem
+from coassoc.ensemble.coassociation import row_similarity
 
 _IMBALANCE = 0.05
 _TOTAL_WEIGHT = 2**28  # Mt-KaHyPar adds weights up in int32
@@ -26,32 +26,32 @@ _ONE_SEED = threading.Lock()  # its seed belongs to the process
 
 def cut_hyperedges(problem: Problem) -> Array:
     """Split the rows so that the fewest base clusters are cut."""
-    graph = problem.graph
-    _require_room(len(graph.rows.data) // 3)
-    pins = np.split(to_host(graph.columns.indices), to_host(graph.columns.stops)[:-1])
+    H = problem.H
+    _require_room(len(H.rows.data) // 3)
+    pins = np.split(to_host(H.columns.indices), to_host(H.columns.stops)[:-1])
     edges = [rows.tolist() for rows in pins if len(rows) > 1]
-    return _split(problem, "create_hypergraph", to_host(graph.counts), edges, np.ones(len(edges)))
+    return _split(problem, "create_hypergraph", to_host(H.counts), edges, np.ones(len(edges)))
 
 
 def cut_bipartite(problem: Problem) -> Array:
     """Split the rows and the base clusters together, and return the rows' parts."""
-    graph, counts = problem.graph, to_host(problem.graph.counts)
-    _require_room(len(graph.rows.data))
-    rows = np.repeat(np.arange(graph.n_rows), to_host(graph.votes))
-    edges = _pairs(rows, graph.n_rows + to_host(graph.rows.indices))
-    sizes = np.append(counts, np.ones(graph.n_clusters))
-    return _split(problem, "create_graph", sizes, edges, counts[rows])[: graph.n_rows]
+    H, counts = problem.H, to_host(problem.H.counts)
+    _require_room(len(H.rows.data))
+    rows = np.repeat(np.arange(H.n_rows), to_host(H.votes))
+    edges = _pairs(rows, H.n_rows + to_host(H.rows.indices))
+    sizes = np.append(counts, np.ones(H.n_clusters))
+    return _split(problem, "create_graph", sizes, edges, counts[rows])[: H.n_rows]
 
 
 def cut_coassociation(problem: Problem) -> Array:
     """Split the rows by their co-association, which has to be written out edge by edge."""
-    graph, xp = problem.graph, problem.graph.backend.xp
-    similarity, every = row_similarity(graph), xp.arange(graph.n_rows)
+    H, xp = problem.H, problem.H.backend.xp
+    similarity, every = row_similarity(H), xp.arange(H.n_rows)
 
     def weights(rows: slice) -> Array:
-        return similarity.tile(every[rows], every) * graph.counts[rows][:, None] * graph.counts
+        return similarity.tile(every[rows], every) * H.counts[rows][:, None] * H.counts
 
-    return _split_by_tiles(problem, weights, graph.counts)
+    return _split_by_tiles(problem, weights, H.counts)
 
 
 def cut_dense(problem: Problem, affinity: Array, sizes: Array) -> Array:
@@ -76,7 +76,7 @@ def _split_by_tiles(problem: Problem, tile: Callable[[slice], Array], sizes: Arr
 def _split(
     problem: Problem, create: str, sizes: np.ndarray, edges: list[Any], weights: np.ndarray
 ) -> Array:
-    (library, session), backend = _library(), problem.graph.backend
+    (library, session), backend = _library(), problem.H.backend
     k, n = min(problem.n_clusters, len(sizes)), len(sizes)
     if k in (1, n):
         return backend.xp.arange(n) % k
@@ -87,10 +87,10 @@ def _split(
         context = session.context_from_preset(library.PresetType.DETERMINISTIC)
         context.set_partitioning_parameters(k, _IMBALANCE, library.Objective.CUT)
         context.logging = False
-        graph = getattr(session, create)(
+        H = getattr(session, create)(
             context, n, len(edges), edges, sizes.tolist(), _whole_numbers(weights).tolist()
         )
-        parts = graph.partition(context).get_partition()
+        parts = H.partition(context).get_partition()
     return backend.asarray(parts, np.int32)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from coassoc.backends import require_memory, row_blocks
 from coassoc.backends.base import Array, Codes
+from coassoc.consensus.fuzzy import fuzzy_cmeans
 from coassoc.consensus.problem import Cut, Problem
-from coassoc.hypergraph import Hypergraph
-from coassoc.numerics.fuzzy import fuzzy_cmeans
+from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.numerics.kmeans import best_kmeans
 from coassoc.validation import check_choice, check_count, check_positive
 
@@ -28,33 +28,33 @@ def kcc(problem: Problem, *, utility: str = "entropy", n_init: int = 10) -> Cut:
     partitions that label the row.
     """
     check_choice(utility, "utility", UTILITIES)
-    graph, k, n_init = problem.graph, problem.n_clusters, check_count(n_init, "n_init")
-    if k == graph.n_rows:
-        return Cut(graph.backend.xp.arange(k))
-    needed = 80 * graph.n_rows * n_init + 48 * graph.n_clusters * k
-    require_memory(graph.backend, needed, "KCC", "Lower n_init or n_clusters.")
-    if graph.has_abstentions and not problem.whole.has_abstentions:
-        graph = _with_other_labels(graph)
-    starts = list(_seed(graph, k, n_init, problem.rng))
+    H, k, n_init = problem.H, problem.n_clusters, check_count(n_init, "n_init")
+    if k == H.n_rows:
+        return Cut(H.backend.xp.arange(k))
+    needed = 80 * H.n_rows * n_init + 48 * H.n_clusters * k
+    require_memory(H.backend, needed, "KCC", "Lower n_init or n_clusters.")
+    if H.has_abstentions and not problem.whole.has_abstentions:
+        H = _with_other_labels(H)
+    starts = list(_seed(H, k, n_init, problem.rng))
     if utility == "entropy":
         # U_H bars a row from any centroid that lacks one of its labels, so it stalls early.
-        starts = [_lloyd(graph, labels, k, "category")[1] for labels in starts]
-    runs = (_lloyd(graph, labels, k, utility) for labels in starts)
+        starts = [_lloyd(H, labels, k, "category")[1] for labels in starts]
+    runs = (_lloyd(H, labels, k, utility) for labels in starts)
     return Cut(min(runs, key=lambda run: run[0])[1])
 
 
 def sec(problem: Problem, *, n_init: int = 10) -> Cut:
     """Spectral ensemble clustering (Liu et al. 2015): CSPA's normalised cut, by k-means."""
-    graph, n_init = problem.graph, check_count(n_init, "n_init")
-    degrees = graph.backend.sparse_product(graph.rows, graph.cluster_sizes[:, None])[:, 0]
-    return _kmeans_cut(problem, degrees.min() / degrees, degrees * graph.counts, n_init)
+    H, n_init = problem.H, check_count(n_init, "n_init")
+    degrees = H.backend.sparse_product(H.rows, H.cluster_sizes[:, None])[:, 0]
+    return _kmeans_cut(problem, degrees.min() / degrees, degrees * H.counts, n_init)
 
 
 def kmeans(problem: Problem, *, n_init: int = 10) -> Cut:
     """k-means on the rows of H. Abstentions are missing values, which makes it KCC's U_c."""
     if problem.whole.has_abstentions:
         return kcc(problem, utility="category", n_init=n_init)
-    return _kmeans_cut(problem, None, problem.graph.counts, check_count(n_init, "n_init"))
+    return _kmeans_cut(problem, None, problem.H.counts, check_count(n_init, "n_init"))
 
 
 def fcm(problem: Problem, *, fuzziness: float | None = None) -> Cut:
@@ -65,16 +65,16 @@ def fcm(problem: Problem, *, fuzziness: float | None = None) -> Cut:
     """
     if fuzziness is not None and check_positive(fuzziness, "fuzziness") <= 1:
         raise ValueError(f"fuzziness={fuzziness} is out of range. It must be above 1.")
-    graph, xp = problem.graph, problem.graph.backend.xp
-    if problem.n_clusters == graph.n_rows:
-        return Cut(xp.arange(graph.n_rows))
-    needed = 56 * (graph.n_rows + graph.n_clusters) * problem.n_clusters
-    require_memory(graph.backend, needed, "Fuzzy c-means", "Use method='kmeans'.")
+    H, xp = problem.H, problem.H.backend.xp
+    if problem.n_clusters == H.n_rows:
+        return Cut(xp.arange(H.n_rows))
+    needed = 56 * (H.n_rows + H.n_clusters) * problem.n_clusters
+    require_memory(H.backend, needed, "Fuzzy c-means", "Use method='kmeans'.")
     crisp = kmeans(problem)
     start = (crisp.labels[:, None] == xp.unique(crisp.labels)).astype(np.float64)
     measure = _distances_where_labelled if problem.whole.has_abstentions else _distances
     for exponent in _FUZZINESS.tolist() if fuzziness is None else [fuzziness]:
-        memberships = fuzzy_cmeans(xp, partial(measure, graph), graph.counts, start, exponent)
+        memberships = fuzzy_cmeans(xp, partial(measure, H), H.counts, start, exponent)
         if memberships is not None:
             return Cut(memberships.argmax(axis=1))
     if fuzziness is not None:
@@ -85,44 +85,44 @@ def fcm(problem: Problem, *, fuzziness: float | None = None) -> Cut:
     return crisp
 
 
-def _with_other_labels(graph: Hypergraph) -> Hypergraph:
+def _with_other_labels(H: Hypergraph) -> Hypergraph:
     """Give each partition one label for its unselected clusters: their rows are not missing."""
-    backend, (table, offsets) = graph.backend, graph.codes
+    backend, (table, offsets) = H.backend, H.codes
     shifts = np.arange(len(offsets))
     others, moved = (
         backend.asarray(column[:, None], np.int32)
         for column in (offsets[1:] + shifts[:-1], shifts[:-1])
     )
     codes = Codes(backend.xp.where(table < 0, others, table + moved), offsets + shifts)
-    return Hypergraph(backend, codes, graph.counts)
+    return Hypergraph(backend, codes, H.counts)
 
 
 def _kmeans_cut(problem: Problem, scales: Array | None, weights: Array, n_init: int) -> Cut:
-    graph, k = problem.graph, problem.n_clusters
-    if k == graph.n_rows:
-        return Cut(graph.backend.xp.arange(k))
-    points = graph.scaled_rows(scales)
-    return Cut(best_kmeans(graph.backend, points, k, problem.rng, weights, n_init)[0])
+    H, k = problem.H, problem.n_clusters
+    if k == H.n_rows:
+        return Cut(H.backend.xp.arange(k))
+    points = H.scaled_rows(scales)
+    return Cut(best_kmeans(H.backend, points, k, problem.rng, weights, n_init)[0])
 
 
-def _distances(graph: Hypergraph, masses: Array) -> Array:
-    backend = graph.backend
-    means = backend.sparse_product(graph.columns, masses) / masses.sum(axis=0)
-    return backend.sparse_product(graph.rows, 1 - 2 * means) + (means * means).sum(axis=0)
+def _distances(H: Hypergraph, masses: Array) -> Array:
+    backend = H.backend
+    means = backend.sparse_product(H.columns, masses) / masses.sum(axis=0)
+    return backend.sparse_product(H.rows, 1 - 2 * means) + (means * means).sum(axis=0)
 
 
-def _distances_where_labelled(graph: Hypergraph, masses: Array) -> Array:
-    inside = graph.backend.sparse_product(graph.columns, masses)
-    return graph.backend.sparse_product(graph.rows, _label_costs(graph, inside, "category"))
+def _distances_where_labelled(H: Hypergraph, masses: Array) -> Array:
+    inside = H.backend.sparse_product(H.columns, masses)
+    return H.backend.sparse_product(H.rows, _label_costs(H, inside, "category"))
 
 
-def _label_costs(graph: Hypergraph, inside: Array, utility: str) -> Array:
+def _label_costs(H: Hypergraph, inside: Array, utility: str) -> Array:
     """Return what each label adds to the distance from each centroid, given its mass in each."""
-    xp = graph.backend.xp
+    xp = H.backend.xp
 
     def by_partition(values: Array) -> Array:
         """Not zero, so that a centroid has no share of any label of a partition it never met."""
-        return xp.maximum(graph.partition_sums(values), 1e-300)[graph.owners]
+        return xp.maximum(H.partition_sums(values), 1e-300)[H.owners]
 
     shares = inside / by_partition(inside)
     if utility == "entropy":
@@ -131,20 +131,20 @@ def _label_costs(graph: Hypergraph, inside: Array, utility: str) -> Array:
     return 1 - 2 * shares + squares if utility == "category" else 1 - shares / xp.sqrt(squares)
 
 
-def _seed(graph: Hypergraph, k: int, n_runs: int, rng: np.random.Generator) -> Array:
+def _seed(H: Hypergraph, k: int, n_runs: int, rng: np.random.Generator) -> Array:
     """Label the rows by k-means++ seeds for each run: int32 (runs, rows), no cluster empty.
 
     The gap between two rows is the share of the partitions labelling both that part them.
     """
-    backend, xp = graph.backend, graph.backend.xp
-    runs, clusters = xp.arange(n_runs), xp.arange(graph.n_clusters)[:, None]
-    gaps, labels = xp.full((n_runs, graph.n_rows), 2.0), xp.zeros((n_runs, graph.n_rows), np.int32)
-    count = partial(backend.sparse_product, graph.rows)
+    backend, xp = H.backend, H.backend.xp
+    runs, clusters = xp.arange(n_runs), xp.arange(H.n_clusters)[:, None]
+    gaps, labels = xp.full((n_runs, H.n_rows), 2.0), xp.zeros((n_runs, H.n_rows), np.int32)
+    count = partial(backend.sparse_product, H.rows)
     for cluster, draws in enumerate(backend.asarray(rng.random((k, n_runs, 1)))):
-        running = (gaps * graph.counts).cumsum(axis=1)
+        running = (gaps * H.counts).cumsum(axis=1)
         seeds = (running > draws * running[:, -1:]).argmax(axis=1)
-        theirs = graph.codes.table[:, seeds][graph.owners]
-        shared = xp.maximum(count(theirs >= 0), 1) if graph.has_abstentions else graph.n_partitions
+        theirs = H.codes.table[:, seeds][H.owners]
+        shared = xp.maximum(count(theirs >= 0), 1) if H.has_abstentions else H.n_partitions
         # Above zero, so that a row which only abstentions tell from a seed can still be drawn.
         gap = xp.maximum(1 - count(theirs == clusters) / shared, 1e-9).T
         gap[runs, seeds] = 0
@@ -153,19 +153,19 @@ def _seed(graph: Hypergraph, k: int, n_runs: int, rng: np.random.Generator) -> A
     return labels
 
 
-def _lloyd(graph: Hypergraph, labels: Array, k: int, utility: str) -> tuple[float, Array]:
+def _lloyd(H: Hypergraph, labels: Array, k: int, utility: str) -> tuple[float, Array]:
     """Return the summed distance and the labels that Lloyd's algorithm ends with."""
-    backend, xp, previous = graph.backend, graph.backend.xp, np.inf
-    inside = graph.count_by(labels, k)
+    backend, xp, previous = H.backend, H.backend.xp, np.inf
+    inside = H.count_by(labels, k)
     for rounds_left in reversed(range(_MAX_ITER + 1)):
-        costs = _label_costs(graph, inside, utility)
+        costs = _label_costs(H, inside, utility)
         total = float((costs * inside).sum())
         if previous - total <= _TOLERANCE * abs(total) or rounds_left == 0:
             break
         nearest = xp.concatenate(
             [
-                backend.sparse_product(graph.rows.take(rows), costs).argmin(axis=1)
-                for rows in row_blocks(graph.n_rows, k)
+                backend.sparse_product(H.rows.take(rows), costs).argmin(axis=1)
+                for rows in row_blocks(H.n_rows, k)
             ]
         ).astype(np.int32)
         # The rows of a cluster that would be left empty stay.
@@ -174,8 +174,8 @@ def _lloyd(graph: Hypergraph, labels: Array, k: int, utility: str) -> tuple[floa
         moved = xp.flatnonzero(nearest != labels)
         if len(moved) == 0:
             break
-        codes = graph.codes._replace(table=xp.take(graph.codes.table, moved, axis=1))
+        codes = H.codes._replace(table=xp.take(H.codes.table, moved, axis=1))
         ends = Codes(xp.stack([nearest[moved], labels[moved] + np.int32(k)]), np.arange(3) * k)
-        flows = backend.contingency(codes, ends, graph.counts[moved])
+        flows = backend.contingency(codes, ends, H.counts[moved])
         inside, labels, previous = inside + flows[:, :k] - flows[:, k:], nearest, total
     return total, labels

@@ -8,23 +8,23 @@ import numpy as np
 
 from coassoc.backends import require_memory, row_blocks
 from coassoc.backends.base import Array
-from coassoc.hypergraph import Hypergraph
+from coassoc.ensemble.hypergraph import Hypergraph
 
 _NEGLIGIBLE = 1e-12  # products of three such entries are still normal float32 numbers
 
 
-def require_matrices(graph: Hypergraph, count: int) -> None:
+def require_matrices(H: Hypergraph, count: int) -> None:
     """Refuse a method that holds `count` float64 K x K matrices, if they cannot fit."""
-    purpose = f"Comparing {graph.n_clusters:,} base clusters with each other"
+    purpose = f"Comparing {H.n_clusters:,} base clusters with each other"
     advice = "Use method='hbgf' or 'lwgp' with fewer partitions, or smaller ones."
-    require_memory(graph.backend, 8 * count * graph.n_clusters**2, purpose, advice)
+    require_memory(H.backend, 8 * count * H.n_clusters**2, purpose, advice)
 
 
-def weighted_gram(graph: Hypergraph, weights: Array) -> Array:
+def weighted_gram(H: Hypergraph, weights: Array) -> Array:
     """Return Hᵀ·diag(weights)·H over the distinct rows, counted in fixed point."""
     unit = 2.0**62 / (float(weights.sum()) or 1.0)
-    whole_numbers = graph.backend.xp.rint(weights * unit).astype(np.int64)
-    counts = graph.backend.contingency(graph.codes, graph.codes, whole_numbers)
+    whole_numbers = H.backend.xp.rint(weights * unit).astype(np.int64)
+    counts = H.backend.contingency(H.codes, H.codes, whole_numbers)
     gram = counts.view(np.float64)  # in place, as the matrix may take much of the memory
     for rows in row_blocks(*gram.shape):
         gram[rows] = counts[rows] / unit
@@ -39,18 +39,18 @@ def jaccard(gram: Array) -> Array:
     return ratios
 
 
-def connected_triples(graph: Hypergraph, decay: float) -> Array:
+def connected_triples(H: Hypergraph, decay: float) -> Array:
     """Liken two clusters of one partition by their shared neighbours: Σ_c min(J_ac, J_bc).
 
     Only neighbours that both clusters overlap are visited.
     """
-    require_matrices(graph, 6)
-    xp, size = graph.backend.xp, graph.n_clusters
-    overlaps = _without_loops(xp, jaccard(graph.crossing.table))
+    require_matrices(H, 6)
+    xp, size = H.backend.xp, H.n_clusters
+    overlaps = _without_loops(xp, jaccard(H.crossing.table))
     via, ends = xp.nonzero(overlaps)
     strengths = xp.rint(overlaps[via, ends] * 2.0**40).astype(np.int64)
     # Entries that join one neighbour to clusters of one partition lie side by side.
-    runs = via * graph.n_partitions + graph.owners[ends]
+    runs = via * H.n_partitions + H.owners[ends]
     left_in_run = xp.searchsorted(runs, runs, side="right") - xp.arange(len(runs))
     totals, firsts, gap = xp.zeros(size * size, np.int64), xp.arange(len(runs)), 1
     while len(firsts := firsts[left_in_run[firsts] > gap]):
@@ -61,42 +61,42 @@ def connected_triples(graph: Hypergraph, decay: float) -> Array:
     return _with_unit_diagonal(xp, upper + upper.T)
 
 
-def simrank(graph: Hypergraph, decay: float, n_iter: int) -> Array:
+def simrank(H: Hypergraph, decay: float, n_iter: int) -> Array:
     """Return the cluster similarities C from which SimRank's last step makes those of the points.
 
     Points have S = decay·RHCHᵀR + diag(δ), where R divides by a point's votes and δ restores the
     unit diagonal, so HᵀSH needs only K x K products. Each C depends on the C two steps before it.
     """
-    require_matrices(graph, 7)
-    backend, xp, sizes = graph.backend, graph.backend.xp, graph.cluster_sizes
+    require_matrices(H, 7)
+    backend, xp, sizes = H.backend, H.backend.xp, H.cluster_sizes
 
     def from_points(summed: Array) -> Array:
         return _with_unit_diagonal(xp, summed * (decay / sizes)[:, None] / sizes)
 
     steps = n_iter - 2
-    clusters = from_points(graph.crossing.table) if steps % 2 else xp.eye(graph.n_clusters)
-    links = weighted_gram(graph, graph.counts / graph.votes).astype(np.float32)
+    clusters = from_points(H.crossing.table) if steps % 2 else xp.eye(H.n_clusters)
+    links = weighted_gram(H, H.counts / H.votes).astype(np.float32)
     for _ in range(steps // 2):
-        itself = decay * backend.pair_sums(graph.codes, clusters, 0) / graph.votes**2
-        summed = weighted_gram(graph, graph.counts * (1 - itself))
+        itself = decay * backend.pair_sums(H.codes, clusters, 0) / H.votes**2
+        summed = weighted_gram(H, H.counts * (1 - itself))
         summed += decay * backend.matmul(backend.matmul(links, clusters.astype(np.float32)), links)
         clusters = backend.asarray(from_points(summed))
     return clusters
 
 
-def trajectory_cosines(graph: Hypergraph, n_steps: int) -> Array:
+def trajectory_cosines(H: Hypergraph, n_steps: int) -> Array:
     """Liken clusters by the cosine of their random walks [P, P², ...] on the Jaccard graph.
 
     The sum S(t) of PⁱPⁱᵀ up to t doubles as S(t) + PᵗS(t)Pᵗᵀ, so the cost is O(K³ log t).
     """
-    require_matrices(graph, 6)
-    xp, times = graph.backend.xp, graph.backend.matmul
+    require_matrices(H, 6)
+    xp, times = H.backend.xp, H.backend.matmul
 
     def tidy(matrix: Array) -> Array:
         matrix *= matrix > _NEGLIGIBLE
         return matrix
 
-    walk = _without_loops(xp, jaccard(graph.crossing.table))
+    walk = _without_loops(xp, jaccard(H.crossing.table))
     walk = (walk / xp.maximum(walk.sum(axis=1, keepdims=True), _NEGLIGIBLE)).astype(np.float32)
     power, products, digits = walk, times(walk, walk.T), f"{n_steps:b}"[1:]
     for place, digit in enumerate(digits):

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from coassoc.backends import to_host
-from coassoc.hypergraph import Hypergraph
-from coassoc.numerics.similarity import Similarity, mean_rows
+from coassoc.ensemble.hypergraph import Hypergraph
+from coassoc.numerics.linkage.similarity import Similarity, mean_rows
 
 MAX_EXACT_ROWS = 2**16
 """The most distinct rows that a linkage takes as they are, unless it is told to be exact."""
@@ -22,16 +22,16 @@ def anchor_count(n_clusters: int) -> int:
     return max(_ANCHORS, 4 * n_clusters)
 
 
-def gather_rows(graph: Hypergraph, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+def gather_rows(H: Hypergraph, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
     """Return for each row the anchor row with which it shares the most clusters.
 
     The first anchors are drawn by their counts. Further ones come from the rows that are worst
     served, which is where rare clusters are, and only the worst served quarter looks again.
     """
-    graph = _thinned(graph, rng)
-    backend, n = graph.backend, graph.n_rows
-    overlap, counts = Similarity(backend, graph.rows), to_host(graph.counts)
-    votes = np.maximum(to_host(graph.votes), 1)
+    H = _thinned(H, rng)
+    backend, n = H.backend, H.n_rows
+    overlap, counts = Similarity(backend, H.rows), to_host(H.counts)
+    votes = np.maximum(to_host(H.votes), 1)
     anchor_of, asking, shared = np.arange(n), np.arange(n), np.zeros(n, np.float32)
     anchors = rng.choice(
         n, min(n, anchor_count(n_clusters)), replace=False, p=counts / counts.sum()
@@ -65,12 +65,12 @@ def gather_rows(graph: Hypergraph, n_clusters: int, rng: np.random.Generator) ->
     return anchor_of
 
 
-def _thinned(graph: Hypergraph, rng: np.random.Generator) -> Hypergraph:
+def _thinned(H: Hypergraph, rng: np.random.Generator) -> Hypergraph:
     """Return the same rows in a sample of the partitions, if there are more than it takes."""
-    count = int(graph.n_partitions * _VOTES / np.quantile(to_host(graph.votes), 0.01))
-    if count >= graph.n_partitions:
-        return graph
-    return graph.within(np.sort(rng.choice(graph.n_partitions, count, replace=False)))
+    count = int(H.n_partitions * _VOTES / np.quantile(to_host(H.votes), 0.01))
+    if count >= H.n_partitions:
+        return H
+    return H.within(np.sort(rng.choice(H.n_partitions, count, replace=False)))
 
 
 def gathered(

@@ -8,13 +8,13 @@ import numpy as np
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Pooling
-from coassoc.coassociation import row_similarity
 from coassoc.consensus import compression
 from coassoc.consensus.problem import Cut, Problem
-from coassoc.numerics.agglomeration import agglomerate
-from coassoc.numerics.similarity import Similarity, mean_rows
-from coassoc.numerics.spanning import spanning_forest
-from coassoc.numerics.tree import Merges
+from coassoc.ensemble.coassociation import row_similarity
+from coassoc.numerics.linkage.agglomeration import agglomerate
+from coassoc.numerics.linkage.similarity import Similarity, mean_rows
+from coassoc.numerics.linkage.spanning import spanning_forest
+from coassoc.numerics.linkage.tree import Merges
 from coassoc.scores.weights import cluster_weights
 from coassoc.validation import check_choice, check_weights
 
@@ -24,7 +24,7 @@ _SIZEABLE = 0.1  # of the mean cluster's points
 
 def eac(problem: Problem, *, linkage: str = "average", matrix: str = "mean") -> Cut:
     """Evidence accumulation (Fred and Jain 2005): link the plain co-association."""
-    return link(problem, row_similarity(problem.graph, matrix), linkage)
+    return link(problem, row_similarity(problem.H, matrix), linkage)
 
 
 def lwea(
@@ -34,23 +34,23 @@ def lwea(
 
     `partition_weights`, one for each partition of the ensemble, multiply the ECI.
     """
-    graph = problem.graph
-    weights = cluster_weights(graph, theta)
+    H = problem.H
+    weights = cluster_weights(H, theta)
     if partition_weights is not None:
         factors = check_weights(
-            graph.backend, partition_weights, "partition_weights", problem.whole.n_partitions
+            H.backend, partition_weights, "partition_weights", problem.whole.n_partitions
         )
-        weights = weights * factors[problem.partitions][graph.owners]
-    return link(problem, row_similarity(graph, cluster_weights=weights**0.5), linkage)
+        weights = weights * factors[problem.partitions][H.owners]
+    return link(problem, row_similarity(H, cluster_weights=weights**0.5), linkage)
 
 
 def link(problem: Problem, similarity: Similarity, linkage: str = "average") -> Cut:
     """Build the whole tree of a similarity between the problem's rows, and cut it."""
     check_choice(linkage, "linkage", LINKAGES)
-    sizes = to_host(problem.graph.counts)
+    sizes = to_host(problem.H.counts)
     compressed = len(sizes) > problem.exact_rows
     if compressed:
-        anchor_of = compression.gather_rows(problem.graph, problem.n_clusters, problem.rng)
+        anchor_of = compression.gather_rows(problem.H, problem.n_clusters, problem.rng)
         anchors, groups = np.unique(anchor_of, return_inverse=True)
         similarity = compression.gathered(similarity, anchors, groups, sizes, linkage == "average")
         followers = np.flatnonzero(anchor_of != np.arange(len(sizes)))
@@ -59,7 +59,7 @@ def link(problem: Problem, similarity: Similarity, linkage: str = "average") -> 
     else:
         merges = _merges(similarity, sizes, linkage)
     merges = _completed(problem, merges)
-    if problem.graph.n_clusters < problem.whole.n_clusters:
+    if problem.H.n_clusters < problem.whole.n_clusters:
         # Groups of outliers are very stable, so a selection is rich in them, and they would use
         # up the clusters. The whole ensemble decides whether they join others or others merge.
         least = _SIZEABLE * sizes.sum() / problem.n_clusters
@@ -72,7 +72,7 @@ def link(problem: Problem, similarity: Similarity, linkage: str = "average") -> 
 
 def _completed(problem: Problem, merges: Merges) -> Merges:
     """Join the pieces that the merges leave, at similarity zero."""
-    n = problem.graph.n_rows
+    n = problem.H.n_rows
     for join in (_join_by_whole_ensemble, _join_smallest_first):
         if len(merges.levels) < n - 1:
             pieces = merges.pieces(n)
@@ -98,5 +98,5 @@ def _join_by_whole_ensemble(problem: Problem, pieces: np.ndarray) -> Merges:
 
 def _join_smallest_first(problem: Problem, pieces: np.ndarray) -> Merges:
     """Join pieces that no partition ever puts together, so that the largest stay whole."""
-    order = np.argsort(np.bincount(pieces, to_host(problem.graph.counts)), kind="stable")
+    order = np.argsort(np.bincount(pieces, to_host(problem.H.counts)), kind="stable")
     return Merges.at_level(order[:-1], order[1:], 0)

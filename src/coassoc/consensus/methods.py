@@ -6,10 +6,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from coassoc.coassociation import MATRICES
 from coassoc.consensus import centroids, cuts, linkage, refined
 from coassoc.consensus.pcpa import pcpa
 from coassoc.consensus.problem import Cut, Problem
+from coassoc.ensemble.coassociation import MATRICES
 from coassoc.validation import check_choice
 
 CESBNMI_ROUTES = (*linkage.LINKAGES, "cspa", "hgpa", "mcla", "kmeans", "fcm")

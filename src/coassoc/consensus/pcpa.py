@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from coassoc.coassociation import row_similarity
 from coassoc.consensus.linkage import LINKAGES, link
 from coassoc.consensus.problem import Cut, Problem
+from coassoc.ensemble.coassociation import row_similarity
 from coassoc.numerics.kmeans import best_kmeans
 from coassoc.scores.weights import cluster_weights, member_weights, row_weights
 from coassoc.validation import check_choice
@@ -23,13 +23,13 @@ def pcpa(
 ) -> Cut:
     """Link the weighted co-association (Eq. 21), or run k-means on the weighted H (section 3.5)."""
     check_choice(consensus, "consensus", PCPA_ROUTES)
-    graph, xp = problem.graph, problem.graph.backend.xp
-    rows = row_weights(graph) if weigh_points else xp.ones(graph.n_rows)
-    of_clusters = cluster_weights(graph, theta)
-    columns = of_clusters if weigh_clusters else xp.ones(graph.n_clusters)
+    H, xp = problem.H, problem.H.backend.xp
+    rows = row_weights(H) if weigh_points else xp.ones(H.n_rows)
+    of_clusters = cluster_weights(H, theta)
+    columns = of_clusters if weigh_clusters else xp.ones(H.n_clusters)
     if weigh_partitions:
-        columns = columns * member_weights(graph, of_clusters)[graph.owners]
+        columns = columns * member_weights(H, of_clusters)[H.owners]
     if consensus != "kmeans":
-        return link(problem, row_similarity(graph, "mean", rows, columns), consensus)
-    points = graph.scaled_rows(rows / rows.max(), columns / columns.max())
-    return Cut(best_kmeans(graph.backend, points, problem.n_clusters, problem.rng, graph.counts)[0])
+        return link(problem, row_similarity(H, "mean", rows, columns), consensus)
+    points = H.scaled_rows(rows / rows.max(), columns / columns.max())
+    return Cut(best_kmeans(H.backend, points, problem.n_clusters, problem.rng, H.counts)[0])

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from coassoc.backends.base import Array
-from coassoc.hypergraph import Hypergraph
-from coassoc.numerics.tree import Merges
+from coassoc.ensemble.hypergraph import Hypergraph
+from coassoc.numerics.linkage.tree import Merges
 
 
 class Problem(NamedTuple):
-    """Split the rows of `graph` into `n_clusters`, at most their number.
+    """Split the rows of `H` into `n_clusters`, at most their number.
 
-    `graph` holds the selected clusters; none of its rows or partitions is empty. `whole` is the
-    full ensemble, `places` gives each of its rows' place in `graph`, or -1, and `partitions` are
-    those of its partitions that `graph` has. A linkage compresses more than `exact_rows` rows.
+    `H` holds the selected clusters; none of its rows or partitions is empty. `whole` is the
+    full ensemble, `places` gives each of its rows' place in `H`, or -1, and `partitions` are
+    those of its partitions that `H` has. A linkage compresses more than `exact_rows` rows.
     """
 
-    graph: Hypergraph
+    H: Hypergraph
     n_clusters: int
     rng: np.random.Generator
     whole: Hypergraph
@@ -29,7 +29,7 @@ class Problem(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """A label below `n_clusters` for each row of the problem's graph, and a tree if there is one.
+    """A label below `n_clusters` for each row of the problem's H, and a tree if there is one.
 
     A row labelled -1 is placed afterwards by its mean co-association.
     """

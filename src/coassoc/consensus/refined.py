@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from coassoc.backends.base import Array, Side
-from coassoc.coassociation import row_similarity
 from coassoc.consensus.cluster_graphs import connected_triples, simrank, trajectory_cosines
 from coassoc.consensus.cuts import cut_clusters
 from coassoc.consensus.linkage import LINKAGES, link
 from coassoc.consensus.problem import Cut, Problem
-from coassoc.hypergraph import Hypergraph
-from coassoc.numerics.similarity import Similarity
+from coassoc.ensemble.coassociation import row_similarity
+from coassoc.ensemble.hypergraph import Hypergraph
+from coassoc.numerics.linkage.similarity import Similarity
 from coassoc.scores.weights import agreement
 from coassoc.validation import check_choice, check_count, check_positive
 
@@ -23,45 +23,45 @@ ECPCS_ROUTES = ("hc", "mc")
 def weac(problem: Problem, *, beta: float = 2.0, linkage: str = "average") -> Cut:
     """Weighted evidence accumulation (Huang, Lai and Wang 2015): trust partitions that agree."""
     check_positive(beta, "beta")
-    graph, xp = problem.graph, problem.graph.backend.xp
-    crowd = (agreement(graph, "max") * (1 - xp.eye(graph.n_partitions))).sum(axis=1)
-    roots = (crowd / crowd.max())[graph.owners] ** (beta / 2) if crowd.max() > 0 else None
-    return link(problem, row_similarity(graph, cluster_weights=roots), linkage)
+    H, xp = problem.H, problem.H.backend.xp
+    crowd = (agreement(H, "max") * (1 - xp.eye(H.n_partitions))).sum(axis=1)
+    roots = (crowd / crowd.max())[H.owners] ** (beta / 2) if crowd.max() > 0 else None
+    return link(problem, row_similarity(H, cluster_weights=roots), linkage)
 
 
 def wct(problem: Problem, *, decay: float = 0.8, linkage: str = "average") -> Cut:
     """Weighted connected triples (Iam-On et al. 2008): sister clusters count as partly one."""
     check_choice(linkage, "linkage", LINKAGES)
-    graph, decay = problem.graph, check_positive(decay, "decay", maximum=1)
-    return link(problem, within_partitions(graph, connected_triples(graph, decay)), linkage)
+    H, decay = problem.H, check_positive(decay, "decay", maximum=1)
+    return link(problem, within_partitions(H, connected_triples(H, decay)), linkage)
 
 
 def srs(problem: Problem, *, decay: float = 0.8, n_iter: int = 5, linkage: str = "average") -> Cut:
     """SimRank between points and clusters (Iam-On et al. 2008); `n_iter` counts the start."""
     check_choice(linkage, "linkage", LINKAGES)
     decay, n_iter = check_positive(decay, "decay", maximum=1), check_count(n_iter, "n_iter", 2)
-    return link(problem, simrank_similarity(problem.graph, decay, n_iter), linkage)
+    return link(problem, simrank_similarity(problem.H, decay, n_iter), linkage)
 
 
 def ecpcs(problem: Problem, *, consensus: str = "hc", n_steps: int = 20) -> Cut:
     """Propagate cluster similarities (Huang et al. 2021), then link the points or cut clusters."""
     check_choice(consensus, "consensus", ECPCS_ROUTES)
-    cosines = trajectory_cosines(problem.graph, check_count(n_steps, "n_steps"))
+    cosines = trajectory_cosines(problem.H, check_count(n_steps, "n_steps"))
     if consensus == "mc":
         return cut_clusters(problem, cosines)
-    return link(problem, within_partitions(problem.graph, cosines))
+    return link(problem, within_partitions(problem.H, cosines))
 
 
-def within_partitions(graph: Hypergraph, relations: Array) -> Similarity:
+def within_partitions(H: Hypergraph, relations: Array) -> Similarity:
     """Return the mean over partitions of the relation between two rows' clusters."""
-    blocks = relations * (graph.owners[:, None] == graph.owners)
-    blocks /= graph.n_partitions
-    return _Related(graph.backend, graph.rows, relations=blocks)
+    blocks = relations * (H.owners[:, None] == H.owners)
+    blocks /= H.n_partitions
+    return _Related(H.backend, H.rows, relations=blocks)
 
 
-def simrank_similarity(graph: Hypergraph, decay: float, n_iter: int) -> Similarity:
-    relations = decay * simrank(graph, decay, n_iter)
-    return _Related(graph.backend, graph.scaled_rows(1 / graph.votes), relations=relations)
+def simrank_similarity(H: Hypergraph, decay: float, n_iter: int) -> Similarity:
+    relations = decay * simrank(H, decay, n_iter)
+    return _Related(H.backend, H.scaled_rows(1 / H.votes), relations=relations)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from coassoc.numerics.tree import Merges
+from coassoc.numerics.linkage.tree import Merges
 
 
 def point_tree(merges: Merges, places: np.ndarray, labels: np.ndarray) -> np.ndarray:

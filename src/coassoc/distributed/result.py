@@ -11,11 +11,11 @@ import numpy as np
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.consensus.result import Consensus, confidence_sums, mean_confidence
+from coassoc.consensus.results import Consensus, confidence_sums, mean_confidence
 from coassoc.consensus.support import Profile, item_consensus
 from coassoc.distributed.shards import Shards, Step
 from coassoc.distributed.streaming import HostShards
-from coassoc.hypergraph import Hypergraph
+from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.validation import ConsensusWarning, is_dask, with_index
 
 _OF_ALL_ROWS = ("labels", "confidence", "runner_up", "cluster_stability")
@@ -47,8 +47,8 @@ class ShardedConsensus(Consensus):
             message = f"{unplaced:,} points lie in no base cluster of the sample, and get label -1."
             warnings.warn(message, ConsensusWarning, stacklevel=3)
         inside = inside.astype(np.float64)
-        graph = core.ensemble.graph
-        labelled = graph.partition_sums(graph.backend.asarray(inside))[graph.owners]
+        H = core.ensemble.H
+        labelled = H.partition_sums(H.backend.asarray(inside))[H.owners]
         judge = partial(_judge, describe, Profile(inside, to_host(labelled)))
         if isinstance(shards, HostShards):
             self._judge_now(shards, judge, index)
@@ -95,12 +95,12 @@ def _describe(
 
 
 def _count(describe: _Described, k: int, backend: Backend, rows: Any) -> tuple[np.ndarray, int]:
-    graph, labels = describe(backend, rows)
-    return to_host(graph.count_by(labels, k)), int((labels < 0).sum())
+    H, labels = describe(backend, rows)
+    return to_host(H.count_by(labels, k)), int((labels < 0).sum())
 
 
 def _judge(
     describe: _Described, profile: Profile, backend: Backend, rows: Any
 ) -> tuple[Array, Array, Array]:
-    graph, labels = describe(backend, rows)
-    return labels, *item_consensus(graph, profile.on(backend), labels)
+    H, labels = describe(backend, rows)
+    return labels, *item_consensus(H, profile.on(backend), labels)

@@ -12,7 +12,7 @@ import numpy as np
 
 from coassoc.backends import export, get_backend, is_on_device, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.numerics.ranges import column_extremes
+from coassoc.data.ranges import column_extremes
 from coassoc.validation import check_count, check_data
 
 Step: TypeAlias = Callable[[Backend, Any], Any]

@@ -13,8 +13,8 @@ from coassoc.backends.base import Array, Backend
 from coassoc.distributed.shards import Recipe, Shards
 from coassoc.distributed.streaming import HostShards
 from coassoc.ensemble import Ensemble, as_ensemble
-from coassoc.hypergraph import Hypergraph, distinct_rows
-from coassoc.label_tables import read_table
+from coassoc.ensemble.hypergraph import Hypergraph, distinct_rows
+from coassoc.ensemble.label_tables import read_table
 from coassoc.validation import is_dask
 
 _Counted: TypeAlias = tuple[np.ndarray, np.ndarray] | None
@@ -55,7 +55,7 @@ def merged_ensemble(backend: Backend, tables: Shards) -> Ensemble | None:
         return None
     rows, counts = found
     ensemble = Ensemble.from_members(backend, backend.asarray(rows.T), False, None)
-    ensemble.graph = Hypergraph(backend, ensemble.graph.codes, backend.asarray(counts))
+    ensemble.H = Hypergraph(backend, ensemble.H.codes, backend.asarray(counts))
     ensemble.n_points = tables.shape[0]
     return ensemble
 
@@ -97,11 +97,11 @@ def _distinct(limit: int, backend: Backend, rows: Array, counts: Array | None = 
     if not bool((rows >= 0).any()):
         return to_host(rows[:1]), np.array([len(rows) if counts is None else int(counts.sum())])
     labels, names = read_table(backend, rows)
-    graph, inverse = distinct_rows(backend, labels, np.array(list(map(len, names))), counts)
-    if graph.n_rows > limit:
+    H, inverse = distinct_rows(backend, labels, np.array(list(map(len, names))), counts)
+    if H.n_rows > limit:
         return None
     distinct = to_host(rows[backend.xp.unique(inverse, return_index=True)[1]])
-    return distinct.astype(np.min_scalar_type(-int(distinct.max()) - 1)), to_host(graph.counts)
+    return distinct.astype(np.min_scalar_type(-int(distinct.max()) - 1)), to_host(H.counts)
 
 
 def _merge_distinct(limit: int, left: _Counted, right: _Counted) -> _Counted:

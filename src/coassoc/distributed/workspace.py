@@ -9,13 +9,13 @@ import numpy as np
 import scipy.sparse
 
 from coassoc.backends.base import Array, Backend, Points
+from coassoc.data.frame import Frame, normalise
+from coassoc.data.workspace import Workspace
 from coassoc.distributed.kmeans import SummedBatch
 from coassoc.distributed.shards import Shards, Step
 from coassoc.ensemble import Ensemble, Labeller
-from coassoc.members.assembly import MemberError, StackedLabeller
-from coassoc.members.workspace import Workspace
+from coassoc.members.assemble import MemberError, StackedLabeller
 from coassoc.numerics.kmeans import KMeansSettings, kmeans
-from coassoc.numerics.points import Frame, framed
 
 _PASSES = 10  # the centres have converged on the sample already
 
@@ -46,15 +46,17 @@ class ShardedWorkspace(Workspace):
         return self.shards.then(lambda backend, X: labeller(backend, X).T)
 
     @cached_property
-    def _framed(self) -> tuple[Points, Frame]:
+    def _normalised(self) -> tuple[Points, Frame]:
         if not self.is_sample:
-            return framed(self.backend, self.X)
+            return normalise(self.backend, self.X)
         # The fixed-point sums need every row within the frame, sampled or not.
         xp, parts = self.backend.xp, (self.X, self.shards.extremes)
         if scipy.sparse.issparse(self.X):
-            frame = framed(self.backend, scipy.sparse.vstack(parts, format="csr"))[1]
+            frame = normalise(self.backend, scipy.sparse.vstack(parts, format="csr"))[1]
             return frame.apply(self.backend, self.X), frame
-        points, frame = framed(self.backend, xp.concatenate(list(map(self.backend.asarray, parts))))
+        points, frame = normalise(
+            self.backend, xp.concatenate(list(map(self.backend.asarray, parts)))
+        )
         return points[: self.n_rows], frame
 
 

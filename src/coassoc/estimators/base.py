@@ -15,19 +15,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from coassoc.backends import BackendName, export, get_backend, is_on_device, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.consensus.evidence import Evidence, is_choice
-from coassoc.consensus.resampling import weigh_candidates
-from coassoc.consensus.result import Consensus
+from coassoc.consensus.evidence import Evidence
+from coassoc.consensus.results import Consensus
+from coassoc.data.workspace import Workspace
 from coassoc.distributed.result import ShardedConsensus
 from coassoc.distributed.shards import Shards, Step
 from coassoc.distributed.streaming import HostShards
 from coassoc.distributed.tables import merged_ensemble
 from coassoc.distributed.workspace import ShardedWorkspace, labeller_of
 from coassoc.ensemble import Ensemble
-from coassoc.hypergraph import require_contingency
-from coassoc.members.assembly import MemberChoice, assemble, draw_cluster_counts
-from coassoc.members.workspace import Workspace
+from coassoc.ensemble.hypergraph import require_contingency
+from coassoc.members.assemble import MemberChoice, assemble, draw_cluster_counts
 from coassoc.progress import reporting
+from coassoc.selection.candidates import is_choice
+from coassoc.selection.resampling import weigh_candidates
 from coassoc.validation import (
     ConsensusWarning,
     Seed,

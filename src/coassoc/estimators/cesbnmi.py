@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from coassoc.backends import BackendName
-from coassoc.coassociation import MATRICES
-from coassoc.consensus.combination import combine
 from coassoc.consensus.methods import CESBNMI_ROUTES
-from coassoc.consensus.result import Consensus
+from coassoc.consensus.results import Consensus
 from coassoc.ensemble import Ensemble
+from coassoc.ensemble.coassociation import MATRICES
 from coassoc.estimators.base import ClusterCount, EnsembleClusterer
-from coassoc.members.assembly import MemberChoice, root_of
+from coassoc.estimators.combination import combine
+from coassoc.members.assemble import MemberChoice, root_of
 from coassoc.scores.selection import StabilityMeasure, check_measure
 from coassoc.validation import Seed, check_choice, check_positive
 

@@ -8,16 +8,16 @@ import numpy as np
 
 from coassoc.backends import BackendName, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.consensus.combination import combine
 from coassoc.consensus.methods import find_method
-from coassoc.consensus.result import Consensus
+from coassoc.consensus.results import Consensus
+from coassoc.data.ranges import unit_rows
+from coassoc.data.workspace import Workspace
 from coassoc.ensemble import Ensemble
 from coassoc.estimators.base import ClusterCount, MemberClusterer
-from coassoc.members.assembly import MemberChoice, StackedLabeller, kinds_of
-from coassoc.members.neighbourhood import neighbourhood_of
-from coassoc.members.refinement import judge, smoothed
-from coassoc.members.workspace import Workspace
-from coassoc.numerics.ranges import unit_rows
+from coassoc.estimators.combination import combine
+from coassoc.graphs.neighbourhood import neighbourhood_of
+from coassoc.graphs.refinement import smoothed, weigh_members
+from coassoc.members.assemble import MemberChoice, StackedLabeller, kinds_of
 from coassoc.scores.selection import StabilityMeasure, check_measure
 from coassoc.validation import Seed, check_choice, check_count, check_positive
 
@@ -145,7 +145,7 @@ class ConsensusClustering(MemberClusterer):
     ) -> Consensus:
         xp, neighbourhood = workspace.backend.xp, neighbourhood_of(workspace, rng)
         ensemble = self._make_members(workspace, n_clusters, rng, on_device)
-        verdict = judge(neighbourhood, ensemble)
+        verdict = weigh_members(neighbourhood, ensemble)
         self.member_weights_ = verdict.partitions / verdict.partitions.sum()
         options = {"partition_weights": self.member_weights_} if self.method == "lwea" else {}
         options |= {"keep": self.keep, "measure": self.measure, **(self.method_options or {})}

@@ -12,15 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from coassoc.backends import BackendName, export, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.consensus.result import Consensus
+from coassoc.consensus.results import Consensus
+from coassoc.data.ranges import divide_columns, half_ranges
+from coassoc.data.workspace import Workspace
 from coassoc.distributed.workspace import ShardedWorkspace
 from coassoc.estimators.base import ClusterCount, MemberClusterer
 from coassoc.estimators.uelm import UELM
-from coassoc.members.assembly import MemberChoice
-from coassoc.members.kmeans import CentreLabeller
-from coassoc.members.workspace import Workspace
+from coassoc.members.assemble import MemberChoice
+from coassoc.members.families.kmeans import CentreLabeller
 from coassoc.numerics.kmeans import best_kmeans
-from coassoc.numerics.ranges import divide_columns, half_ranges
 from coassoc.validation import ConsensusWarning, Seed, is_dask, make_rng
 
 _FINEST = 50  # members' cost grows with their clusters, and √n would make it grow faster than n

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from coassoc.backends import BackendName
-from coassoc.consensus.combination import combine
 from coassoc.consensus.pcpa import PCPA_ROUTES
-from coassoc.consensus.result import Consensus
+from coassoc.consensus.results import Consensus
 from coassoc.ensemble import Ensemble
 from coassoc.estimators.base import ClusterCount, EnsembleClusterer
-from coassoc.members.assembly import MemberChoice
+from coassoc.estimators.combination import combine
+from coassoc.members.assemble import MemberChoice
 from coassoc.validation import Seed, check_choice, check_positive
 
 

@@ -12,16 +12,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from coassoc.backends import BackendName, export, require_memory, to_host
 from coassoc.backends.base import Array, Backend, Codes, Points
+from coassoc.data.workspace import Workspace
 from coassoc.distributed.shards import Shards
 from coassoc.distributed.tables import coded, tables_for
 from coassoc.distributed.workspace import ShardedWorkspace
+from coassoc.embedding.eigenproblem import (
+    Moments,
+    hypergraph_sums,
+    neighbour_moments,
+    output_weights,
+)
+from coassoc.embedding.hidden_layer import HiddenLayer
 from coassoc.ensemble import Ensemble, as_ensemble
+from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.estimators.base import BackendEstimator
-from coassoc.hypergraph import Hypergraph
-from coassoc.members.workspace import Workspace
-from coassoc.numerics.hidden_layer import HiddenLayer
 from coassoc.numerics.neighbours import NeighbourIndex
-from coassoc.numerics.uelm import Moments, hypergraph_sums, neighbour_moments, output_weights
 from coassoc.progress import reporting
 from coassoc.validation import (
     ConsensusWarning,
@@ -189,7 +194,7 @@ def _ensemble_sums(
 ) -> tuple[Array, ...]:
     if isinstance(ensemble, Ensemble):
         # A row for every point: those with equal labels still differ in the hidden layer.
-        sizes, codes = ensemble.graph.cluster_sizes, ensemble.by_point()
+        sizes, codes = ensemble.H.cluster_sizes, ensemble.by_point()
         return _sums(layer, sizes, workspace.backend, workspace.points, codes)
     assert isinstance(workspace, ShardedWorkspace)
     all_codes, sizes = coded(ensemble)
@@ -201,8 +206,8 @@ def _ensemble_sums(
 def _sums(
     layer: HiddenLayer, sizes: Array, backend: Backend, points: Points, codes: Codes
 ) -> tuple[Array, Array]:
-    graph = Hypergraph(backend, codes, backend.xp.ones(points.shape[0], np.int64))
-    degrees = backend.sparse_product(graph.rows, backend.asarray(sizes, np.float64)[:, None])
+    H = Hypergraph(backend, codes, backend.xp.ones(points.shape[0], np.int64))
+    degrees = backend.sparse_product(H.rows, backend.asarray(sizes, np.float64)[:, None])
     hidden = partial(layer.on(backend).activations, backend, points)
     return hypergraph_sums(backend, hidden, layer.n_hidden, codes, degrees[:, 0])
 

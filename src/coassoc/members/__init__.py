@@ -1,7 +1,7 @@
 """Base clusterers, which make the partitions of an ensemble."""
 
-from coassoc.members.assembly import MemberEnsemble, MemberError, make_ensemble
+from coassoc.members.assemble import MemberEnsemble, MemberError, make_ensemble
 from coassoc.members.families import FAMILIES
-from coassoc.members.kmeans import kmeans_ensemble
+from coassoc.members.families.kmeans import kmeans_ensemble
 
 __all__ = ["FAMILIES", "MemberEnsemble", "MemberError", "kmeans_ensemble", "make_ensemble"]

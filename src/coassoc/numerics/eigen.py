@@ -9,7 +9,7 @@ import numpy as np
 
 from coassoc.backends import require_memory, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.backends.cpu.blas import one_blas_thread
+from coassoc.backends.threads import one_blas_thread
 
 _RESIDUAL = 1e-5
 _TIE = 1e-9

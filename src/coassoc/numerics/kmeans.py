@@ -11,7 +11,7 @@ import numpy as np
 
 from coassoc.backends import out_of_memory, require_memory, row_blocks, to_host
 from coassoc.backends.base import LANES, LEFT_OUT, Array, Backend, Points, Tally, owners_of
-from coassoc.numerics.points import column_reach, dense_rows, masked, take_points
+from coassoc.backends.points import column_reach, dense_rows, masked, take_points
 from coassoc.numerics.seeding import SEEDING_BYTES, choose_seeds, farthest_rows, sketch_matrix
 from coassoc.progress import progress_bar
 

@@ -1,4 +1,4 @@
-"""Nearest neighbours among dense points: exact, or within the nearest cells of a k-means."""
+"""Nearest neighbours among dense points: exact, or within the nearest buckets of a k-means."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from coassoc.numerics.kmeans import KMeansSettings, kmeans
 
 EXACT_UP_TO = 16_384
 """The most points that a `NeighbourIndex` searches in full."""
-_CELL = 100  # mean points in a cell, so that most cells fit one tile
+_BUCKET = 100  # mean points in a bucket, so that most buckets fit one tile
 _PROBES = 48
 _PROBES_FOR_ONE = 12  # a single neighbour only has to be near, not part of a faithful graph
 
@@ -31,32 +31,33 @@ def nearest_neighbours(
 
 
 class NeighbourIndex(NamedTuple):
-    """Points sorted into cells. A query searches a fixed list of cells around its own.
+    """Points sorted into buckets. A query searches a fixed list of buckets around its own.
 
     So it costs about the same however many points there are, and its answer depends on no other
-    query. Small sets are one cell, and searched exactly.
+    query. Small sets are one bucket, and searched exactly.
     """
 
     points: Array
     rows: Array  # each sorted point's original row
     centres: Array
-    ranges: np.ndarray  # (cells, probes, 2): the points that each cell's queries search
+    ranges: np.ndarray  # (buckets, probes, 2): the points that each bucket's queries search
 
     @staticmethod
     def build(backend: Backend, points: Array, rng: np.random.Generator) -> NeighbourIndex:
         xp, (n, d) = backend.xp, points.shape
         if n <= EXACT_UP_TO:
             return NeighbourIndex(points, xp.arange(n), points[:1], np.array([[[0, n]]]))
-        # Random rows start cells of about equal counts, and k-means++ would cost more than all.
+        # Random rows start buckets of about equal counts, and k-means++ would cost more than all.
         sample = points[backend.asarray(rng.choice(n, n // 4, replace=False))]
-        counts, settings = np.array([n // _CELL]), KMeansSettings(max_iter=4)
-        centres = kmeans(backend, sample, counts, rng, None, settings, sample[: n // _CELL]).centres
-        cells = nearest_neighbours(backend, centres, 1, points)[1][:, 0]
-        sizes = to_host(xp.bincount(cells))
+        count, settings = n // _BUCKET, KMeansSettings(max_iter=4)
+        runs = kmeans(backend, sample, np.array([count]), rng, None, settings, sample[:count])
+        centres = runs.centres
+        buckets = nearest_neighbours(backend, centres, 1, points)[1][:, 0]
+        sizes = to_host(xp.bincount(buckets))
         centres, sizes = centres[backend.asarray(np.flatnonzero(sizes))], sizes[sizes > 0]
-        # In few dimensions a cell has few others around it.
+        # In few dimensions a bucket has few others around it.
         probes = to_host(nearest_neighbours(backend, centres, min(_PROBES, 8 + 4 * d))[1])
-        stops, rows = np.cumsum(sizes), _order(backend, cells, n // _CELL)
+        stops, rows = np.cumsum(sizes), _order(backend, buckets, count)
         ranges = np.stack([(stops - sizes)[probes], stops[probes]], axis=2)
         return NeighbourIndex(points[rows], rows, centres, ranges)
 
@@ -70,9 +71,9 @@ class NeighbourIndex(NamedTuple):
         if queries is None:
             queries, order, sizes = points, rows, np.diff(self.ranges[:, 0]).ravel()
         else:
-            cells = nearest_neighbours(backend, centres, 1, queries)[1][:, 0]
-            order = _order(backend, cells, len(centres))
-            queries, sizes = xp.take(queries, order, axis=0), to_host(xp.bincount(cells))
+            buckets = nearest_neighbours(backend, centres, 1, queries)[1][:, 0]
+            order = _order(backend, buckets, len(centres))
+            queries, sizes = xp.take(queries, order, axis=0), to_host(xp.bincount(buckets))
         ranges = self.ranges[:, :_PROBES_FOR_ONE].copy() if n_neighbours == 1 else self.ranges
         count = min(n_neighbours, int(np.diff(ranges).sum(axis=1).min()))
         found = backend.nearest_rows(points, queries, _plan(sizes, ranges), count)
@@ -81,9 +82,9 @@ class NeighbourIndex(NamedTuple):
         return distances, indices
 
 
-def _order(backend: Backend, cells: Array, n_cells: int) -> Array:
-    """Sort by cell; NumPy sorts narrow integers by radix."""
-    return backend.xp.argsort(cells.astype(np.min_scalar_type(n_cells)), kind="stable")
+def _order(backend: Backend, buckets: Array, n_buckets: int) -> Array:
+    """Sort by bucket; NumPy sorts narrow integers by radix."""
+    return backend.xp.argsort(buckets.astype(np.min_scalar_type(n_buckets)), kind="stable")
 
 
 def _plan(sizes: np.ndarray, ranges: np.ndarray) -> SearchPlan:

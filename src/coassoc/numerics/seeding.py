@@ -18,7 +18,7 @@ from coassoc.backends.base import (
     Backend,
     Points,
 )
-from coassoc.numerics.points import project
+from coassoc.backends.points import project
 
 SEEDING_BYTES = 16 * TRIALS * POTENTIAL_BLOCK
 """The scratch memory that drawing trial seeds takes for each member."""

@@ -14,7 +14,7 @@ from coassoc.backends.base import Array, Backend, SparseRows
 from coassoc.numerics.eigen import leading_eigenpairs
 
 _NULL = 1e-6  # an eigenvalue below this is the rounding of a float32 weight
-_DENSE_CELLS_PER_EDGE = 2  # beyond this, two sparse products cost less than a dense one
+_DENSE_ENTRIES_PER_EDGE = 2  # beyond this, two sparse products cost less than a dense one
 _DENSE_EDGES_PER_ROW = 128  # beyond this, building W costs more than all the sparse products
 
 
@@ -72,7 +72,7 @@ def transfer_cut(
         return _normalise(xp, affinity)
 
     n_edges = len(edges.data)
-    is_dense = p * p <= _DENSE_CELLS_PER_EDGE * n_edges and n_edges <= _DENSE_EDGES_PER_ROW * n
+    is_dense = p * p <= _DENSE_ENTRIES_PER_EDGE * n_edges and n_edges <= _DENSE_EDGES_PER_ROW * n
     if is_dense:
         roots = factors * normalised()[1]
     else:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from coassoc.consensus.result import Consensus
+from coassoc.consensus.results import Consensus
 from coassoc.distributed.result import ShardedConsensus
 
 MOST_NAMED = 30

@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import leaves_list
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Codes
-from coassoc.consensus.result import Consensus
+from coassoc.consensus.results import Consensus
 from coassoc.plot.common import MOST_NAMED, as_consensus, axes_or_new, colours
 from coassoc.validation import check_count
 
@@ -58,15 +58,15 @@ def point_order(result: Consensus) -> np.ndarray:
 
 
 def _block_means(result: Consensus, order: np.ndarray, bins: int) -> np.ndarray:
-    graph, backend = result.ensemble.graph, result.ensemble.backend
+    H, backend = result.ensemble.H, result.ensemble.backend
     rows = to_host(result.ensemble.row_of_point)[order].astype(np.int64)
     keys, counts = np.unique(
         rows * bins + np.arange(len(rows)) * bins // len(rows), return_counts=True
     )
-    table = backend.xp.take(graph.codes.table, backend.asarray(keys // bins), axis=1)
+    table = backend.xp.take(H.codes.table, backend.asarray(keys // bins), axis=1)
     by_bin = Codes(backend.asarray((keys % bins)[None], np.int32), np.array([0, bins]))
     inside = backend.contingency(
-        Codes(table, graph.codes.offsets), by_bin, backend.asarray(counts, np.int64)
+        Codes(table, H.codes.offsets), by_bin, backend.asarray(counts, np.int64)
     ).astype(np.float64)
-    labelled = graph.partition_sums(inside)
+    labelled = H.partition_sums(inside)
     return to_host(inside.T @ inside) / np.maximum(to_host(labelled.T @ labelled), 1)

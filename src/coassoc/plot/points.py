@@ -63,9 +63,9 @@ def _tinted(rgb: np.ndarray, confidence: np.ndarray) -> np.ndarray:
 
 def _coordinates(ensemble: Ensemble, X: Any, labels: np.ndarray) -> tuple[np.ndarray, list[str]]:
     if X is None:
-        graph = ensemble.graph
-        data, indices, starts, stops = map(to_host, graph.rows[:4])
-        H = scipy.sparse.csr_array((data, indices, np.append(starts, stops[-1])), graph.rows.shape)
+        data, indices, starts, stops = map(to_host, ensemble.H.rows[:4])
+        bounds = np.append(starts, stops[-1])
+        H = scipy.sparse.csr_array((data, indices, bounds), ensemble.H.rows.shape)
         rows = to_host(ensemble.row_of_point)
         return _project(H, H[_sample(rows)])[rows], [f"Ensemble's component {i}" for i in (1, 2)]
     names, X = list(map(str, getattr(X, "columns", ("x", "y")))), check_data(X)

@@ -12,7 +12,7 @@ import numpy as np
 from coassoc.backends import BackendName, to_host
 from coassoc.backends.base import Array
 from coassoc.ensemble import Ensemble, as_ensemble
-from coassoc.hypergraph import Hypergraph
+from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.scores.measures import MEASURES, Meetings, from_callable
 from coassoc.validation import check_choice, check_positive
 
@@ -75,7 +75,7 @@ def cluster_stability(ensemble: Ensemble, measure: StabilityMeasure, reference: 
     check_measure(measure)
     score = partial(from_callable, measure) if callable(measure) else MEASURES[measure]
     if reference is None:
-        strips = ensemble.graph.strips()
+        strips = ensemble.H.strips()
     else:
         points = Hypergraph(backend, ensemble.by_point(), xp.ones(ensemble.n_points, np.int64))
         strips = points.strips(_matching(reference, ensemble).by_point())
@@ -110,28 +110,28 @@ def most_stable(scores: np.ndarray, keep: float) -> np.ndarray:
 
 
 def usable_selection(
-    graph: Hypergraph, scores: np.ndarray, keep: float, n_clusters: int
+    H: Hypergraph, scores: np.ndarray, keep: float, n_clusters: int
 ) -> tuple[np.ndarray, Hypergraph, Array]:
     """Select clusters, and add the few more that a consensus of all points may need.
 
     A row that shares no cluster at all with a covered row could be placed nowhere, so its most
     stable cluster is added. The share grows until the selection tells `n_clusters` rows apart.
-    Returns the selection, and `graph.select` of it.
+    Returns the selection, and `H.select` of it.
     """
-    backend, xp = graph.backend, graph.backend.xp
+    backend, xp = H.backend, H.backend.xp
 
     def rows_in(clusters: Array) -> Array:
-        return backend.sparse_product(graph.rows, clusters[:, None])[:, 0] > 0
+        return backend.sparse_product(H.rows, clusters[:, None])[:, 0] > 0
 
     while True:
         selected = most_stable(scores, keep)
         covered = rows_in(backend.asarray(selected))
-        met = graph.count_by(covered.astype(np.int32) - 1, 1)[:, 0]
-        stranded = graph.codes.table[:, xp.flatnonzero(~rows_in(met) & (graph.votes > 0))]
+        met = H.count_by(covered.astype(np.int32) - 1, 1)[:, 0]
+        stranded = H.codes.table[:, xp.flatnonzero(~rows_in(met) & (H.votes > 0))]
         candidates = to_host(stranded)
         ranked = np.append(scores, -np.inf)[candidates].argmax(axis=0)
         selected[candidates[ranked, np.arange(len(ranked))]] = True
-        part, places = graph.select(selected)
+        part, places = H.select(selected)
         if part.n_rows >= n_clusters or selected.all():
             return selected, part, places
         keep = min(1.0, keep * 1.25)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from coassoc.backends.base import Array
-from coassoc.hypergraph import Hypergraph
+from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.numerics.information import entropy, xlogx
 
 
@@ -20,14 +20,14 @@ class Splits(NamedTuple):
 _KNOWN: WeakKeyDictionary[Hypergraph, Splits] = WeakKeyDictionary()
 
 
-def splits_of(graph: Hypergraph) -> Splits:
+def splits_of(H: Hypergraph) -> Splits:
     """Summarise the contingency matrix once for each graph, since several scores need it."""
-    if graph not in _KNOWN:
-        xp, parts = graph.backend.xp, []
-        for part, crossing in graph.strips():
-            overlaps = graph.backend.overlaps(crossing)
+    if H not in _KNOWN:
+        xp, parts = H.backend.xp, []
+        for part, crossing in H.strips():
+            overlaps = H.backend.overlaps(crossing)
             total, joint = overlaps.total, overlaps.xlogx
             mean = entropy(xp, total, joint).sum(axis=1) / (total > 0).sum(axis=1)
             parts.append((mean, *map(part.partition_sums, (total, xlogx(xp, total), joint))))
-        _KNOWN[graph] = Splits(*map(xp.concatenate, zip(*parts, strict=True)))
-    return _KNOWN[graph]
+        _KNOWN[H] = Splits(*map(xp.concatenate, zip(*parts, strict=True)))
+    return _KNOWN[H]

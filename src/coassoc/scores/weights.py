@@ -9,7 +9,7 @@ import numpy as np
 from coassoc.backends import BackendName
 from coassoc.backends.base import Array
 from coassoc.ensemble import as_ensemble
-from coassoc.hypergraph import Hypergraph
+from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.numerics.information import AVERAGES, normalised_information
 from coassoc.scores.splits import splits_of
 from coassoc.validation import check_choice, check_positive
@@ -28,7 +28,7 @@ def point_weights(ensemble: Any, *, backend: BackendName = "auto") -> Array:
     backend : {"auto", "cuda", "cpu"}
     """
     ensemble = as_ensemble(ensemble, backend)
-    return ensemble.per_point(row_weights(ensemble.graph), "weight")
+    return ensemble.per_point(row_weights(ensemble.H), "weight")
 
 
 def eci(ensemble: Any, theta: float = 0.4, *, backend: BackendName = "auto") -> Array:
@@ -45,7 +45,7 @@ def eci(ensemble: Any, theta: float = 0.4, *, backend: BackendName = "auto") -> 
     backend : {"auto", "cuda", "cpu"}
     """
     ensemble = as_ensemble(ensemble, backend)
-    return ensemble.export(ensemble.backend.xp.exp(_log_eci(ensemble.graph, theta)))
+    return ensemble.export(ensemble.backend.xp.exp(_log_eci(ensemble.H, theta)))
 
 
 def partition_weights(ensemble: Any, theta: float = 0.4, *, backend: BackendName = "auto") -> Array:
@@ -54,7 +54,7 @@ def partition_weights(ensemble: Any, theta: float = 0.4, *, backend: BackendName
     PCPA's Eq. 14; the M weights sum to 1. Parameters are those of `eci`.
     """
     ensemble = as_ensemble(ensemble, backend)
-    return ensemble.export(member_weights(ensemble.graph, cluster_weights(ensemble.graph, theta)))
+    return ensemble.export(member_weights(ensemble.H, cluster_weights(ensemble.H, theta)))
 
 
 def pairwise_nmi(
@@ -71,39 +71,37 @@ def pairwise_nmi(
     """
     check_choice(average_method, "average_method", AVERAGES)
     ensemble = as_ensemble(ensemble, backend)
-    return ensemble.export(agreement(ensemble.graph, average_method))
+    return ensemble.export(agreement(ensemble.H, average_method))
 
 
-def row_weights(graph: Hypergraph) -> Array:
+def row_weights(H: Hypergraph) -> Array:
     """Eq. 7 for a point of each distinct row, by Σⱼ aᵢⱼ(1 - aᵢⱼ) = hᵢᵀs/M - hᵢᵀGhᵢ/M²."""
-    backend, m = graph.backend, graph.n_partitions
-    together = backend.sparse_product(graph.rows, graph.cluster_sizes[:, None])[:, 0]
-    squared = graph.shared_points()
-    weights = 4 * (m * together - squared) / (m * m * graph.n_points) + _SMOOTHING
-    return weights / (weights * graph.counts).sum()
+    backend, m = H.backend, H.n_partitions
+    together = backend.sparse_product(H.rows, H.cluster_sizes[:, None])[:, 0]
+    squared = H.shared_points()
+    weights = 4 * (m * together - squared) / (m * m * H.n_points) + _SMOOTHING
+    return weights / (weights * H.counts).sum()
 
 
-def cluster_weights(graph: Hypergraph, theta: float) -> Array:
+def cluster_weights(H: Hypergraph, theta: float) -> Array:
     """Eq. 12, normalised before it can underflow."""
-    logarithms = _log_eci(graph, theta)
-    weights = graph.backend.xp.exp(logarithms - logarithms.max())
+    logarithms = _log_eci(H, theta)
+    weights = H.backend.xp.exp(logarithms - logarithms.max())
     return weights / weights.sum()
 
 
-def member_weights(graph: Hypergraph, of_clusters: Array) -> Array:
+def member_weights(H: Hypergraph, of_clusters: Array) -> Array:
     """Eq. 14. With one partition, or none that agree at all, their clusters' weights decide."""
-    xp = graph.backend.xp
-    quality = graph.partition_sums(of_clusters)
-    weights = quality * (agreement(graph, "geometric") * (1 - xp.eye(graph.n_partitions))).sum(
-        axis=1
-    )
+    xp = H.backend.xp
+    quality = H.partition_sums(of_clusters)
+    weights = quality * (agreement(H, "geometric") * (1 - xp.eye(H.n_partitions))).sum(axis=1)
     return weights / weights.sum() if weights.sum() > 0 else quality
 
 
-def agreement(graph: Hypergraph, average: str) -> Array:
-    _, total, sizes, joint = splits_of(graph)
-    return normalised_information(graph.backend.xp, total, sizes, sizes.T, joint, average)
+def agreement(H: Hypergraph, average: str) -> Array:
+    _, total, sizes, joint = splits_of(H)
+    return normalised_information(H.backend.xp, total, sizes, sizes.T, joint, average)
 
 
-def _log_eci(graph: Hypergraph, theta: float) -> Array:
-    return splits_of(graph).entropy / (-check_positive(theta, "theta") * np.log(2))
+def _log_eci(H: Hypergraph, theta: float) -> Array:
+    return splits_of(H).entropy / (-check_positive(theta, "theta") * np.log(2))

@@ -9,8 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from coassoc.backends.base import Codes
+from coassoc.backends.compiler import aligned_zeros, kernel
 from coassoc.backends.cpu import simd
-from coassoc.backends.cpu.runtime import aligned_zeros, kernel, spread
+from coassoc.backends.threads import spread
 
 _ROWS = 31 * 512  # at a time: a group fits the first cache, and a power of two would collide in it
 _GROUP = 8  # clusters that meet each of the others' bits while those are in cache

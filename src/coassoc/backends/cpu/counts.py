@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import xlogy
 
 from coassoc.backends.base import Codes, Crossing, Overlaps
+from coassoc.backends.compiler import helper, kernel
 from coassoc.backends.cpu import bitsets, simd
-from coassoc.backends.cpu.runtime import helper, kernel, spread
+from coassoc.backends.threads import spread
 
 _BLOCK = 2048  # rows whose codes stay in cache over all pairs of partitions
 _XLOGX = xlogy(np.arange(1024.0), np.arange(1024.0))

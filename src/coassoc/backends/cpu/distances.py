@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from coassoc.backends.base import LANES, SparseRows
+from coassoc.backends.compiler import helper
 from coassoc.backends.cpu import simd
-from coassoc.backends.cpu.runtime import helper
 
 ROWS_AT_ONCE = 8
 
@@ -69,15 +69,3 @@ def sparse_distances(
             length += value * value
         total = simd.add(simd.add(total, other), simd.splat(length, LANES))
         simd.store(out, at * LANES, simd.narrow(simd.maximum(total, simd.splat(0.0, LANES))))
-
-
-@helper
-def squared_distances(columns: np.ndarray, point: np.ndarray, out: np.ndarray) -> None:
-    """Measure from one point to many, stored feature by feature so that the loop vectorises."""
-    for at in range(len(out)):
-        out[at] = 0
-    for feature in range(len(point)):
-        values, value = columns[feature], point[feature]
-        for at in range(len(out)):
-            gap = values[at] - value
-            out[at] += gap * gap

@@ -10,9 +10,10 @@ from __future__ import annotations
 import numpy as np
 
 from coassoc.backends.base import LANES, Points, SparseRows
+from coassoc.backends.compiler import aligned_zeros, kernel
 from coassoc.backends.cpu import simd
 from coassoc.backends.cpu.distances import ROWS_AT_ONCE, dense_distances, sparse_distances
-from coassoc.backends.cpu.runtime import aligned_zeros, kernel, spread
+from coassoc.backends.threads import spread
 
 _BLOCK = 512  # rows that stay in cache while every member looks at them
 _SPARSE_BLOCK = 4096  # here it is the panel that should stay

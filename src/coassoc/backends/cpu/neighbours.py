@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from coassoc.backends.base import LANES, QUERY_TILE, SearchPlan
+from coassoc.backends.compiler import aligned_zeros, helper, kernel
 from coassoc.backends.cpu import simd
 from coassoc.backends.cpu.distances import ROWS_AT_ONCE, dense_distances
-from coassoc.backends.cpu.runtime import aligned_zeros, helper, kernel, spread
+from coassoc.backends.threads import spread
 
 _RUN = 2 * ROWS_AT_ONCE  # points that one comparison rules out
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from coassoc.backends.base import LANES, POTENTIAL_BLOCK, TRIALS
+from coassoc.backends.compiler import kernel
 from coassoc.backends.cpu import simd
 from coassoc.backends.cpu.distances import dense_distances
-from coassoc.backends.cpu.runtime import kernel, spread
+from coassoc.backends.threads import spread
 
 _PANELS = POTENTIAL_BLOCK // LANES
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from coassoc.backends import row_blocks
 from coassoc.backends.base import Measure, Pooling, Side, SparseRows
+from coassoc.backends.compiler import aligned_zeros, helper, kernel
 from coassoc.backends.cpu import simd
-from coassoc.backends.cpu.runtime import aligned_zeros, helper, kernel, spread
 from coassoc.backends.cpu.sparse import sparse_product
+from coassoc.backends.threads import spread
 
 _WIDTH = 64
 _SAMPLE_STEP = 32  # the rows that give each query a floor for its best similarity

@@ -8,8 +8,9 @@ import numpy as np
 import scipy.sparse
 
 from coassoc.backends.base import SparseRows
+from coassoc.backends.compiler import helper, kernel
 from coassoc.backends.cpu import simd
-from coassoc.backends.cpu.runtime import helper, kernel, spread
+from coassoc.backends.threads import spread
 
 
 def sum_rows(rows: SparseRows, scales: np.ndarray, bounds: np.ndarray) -> np.ndarray:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from coassoc.backends.base import LEFT_OUT, Points, SparseRows, Tally
+from coassoc.backends.compiler import kernel
 from coassoc.backends.cpu.nearest import dense_or_sparse
-from coassoc.backends.cpu.runtime import kernel, spread
+from coassoc.backends.threads import spread
 
 
 def move_rows(

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import scipy.linalg
 
+from coassoc.backends.compiler import kernel
 from coassoc.backends.cpu import simd
-from coassoc.backends.cpu.blas import one_blas_thread
-from coassoc.backends.cpu.runtime import kernel, spread
+from coassoc.backends.threads import one_blas_thread, spread
 
 _FLAT = 37.0  # beyond this the sigmoid is within 1e-16 of 0 or 1
 _STRIP = 32  # columns whose sums stay in the cache while the rows go by

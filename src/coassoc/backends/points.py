@@ -1,0 +1,65 @@
+"""Operations on `Points`, dense or sparse."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from coassoc.backends import require_memory, row_blocks
+from coassoc.backends.base import Array, Backend, Points, SparseRows
+
+
+def sparse_rows(backend: Backend, matrix: Any) -> SparseRows:
+    """Convert a SciPy CSR matrix."""
+    bounds = backend.asarray(matrix.indptr, np.int64)
+    entries = backend.asarray(matrix.data, np.float32), backend.asarray(matrix.indices, np.int32)
+    return SparseRows(*entries, bounds[:-1], bounds[1:], int(matrix.shape[1]))
+
+
+def take_points(points: Points, rows: Array | slice) -> Points:
+    return points.take(rows) if isinstance(points, SparseRows) else points[rows]
+
+
+def squared_lengths(backend: Backend, points: Points) -> Array:
+    xp = backend.xp
+    if isinstance(points, SparseRows):
+        squares = points._replace(data=xp.square(points.data))
+        return backend.sparse_product(squares, xp.ones((points.n_columns, 1)))[:, 0]
+    blocks = row_blocks(*points.shape)
+    return xp.concatenate([xp.square(points[rows]).sum(axis=1) for rows in blocks])
+
+
+def dense_rows(backend: Backend, points: Points, rows: Array | slice) -> Array:
+    """Return some of the points as a dense array."""
+    if not isinstance(points, SparseRows):
+        return points[rows]
+    taken = points.take(rows)
+    count = taken.shape[0]
+    return backend.sum_rows(taken, backend.xp.ones(count, np.float32), backend.xp.arange(count + 1))
+
+
+def column_reach(backend: Backend, points: Points) -> Array:
+    """Return the largest magnitude in each column."""
+    xp = backend.xp
+    if not isinstance(points, SparseRows):
+        return xp.maximum(points.max(axis=0), -points.min(axis=0))
+    reach = xp.zeros(points.n_columns, np.float32)
+    xp.maximum.at(reach, points.indices, abs(points.data))
+    return reach
+
+
+def masked(backend: Backend, points: Points, keep: np.ndarray) -> Points:
+    """Return a copy of the points that is zero outside the columns marked in `keep`."""
+    factors = backend.asarray(keep, np.float32)
+    if isinstance(points, SparseRows):
+        return points._replace(data=points.data * factors[points.indices])
+    require_memory(backend, points.nbytes, "A copy of X's features", "Standardise the features.")
+    return points * factors
+
+
+def project(backend: Backend, points: Points, rows: slice, matrix: Array) -> Array:
+    """Return `points[rows] @ matrix` in float32."""
+    if isinstance(points, SparseRows):
+        return backend.sparse_product(points.take(rows), matrix).astype(np.float32)
+    return backend.matmul(points[rows], matrix)

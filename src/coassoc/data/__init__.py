@@ -1,0 +1,1 @@
+"""The rows of X, wherever they lie: in memory, streamed, or in a Dask array."""

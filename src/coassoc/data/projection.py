@@ -1,0 +1,92 @@
+"""Principal components by subspace iteration (Halko, Martinsson and Tropp 2011)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coassoc.backends import row_blocks, to_host
+from coassoc.backends.base import Array, Backend, Points, SparseRows
+from coassoc.backends.points import project
+from coassoc.backends.threads import one_blas_thread
+
+_SAMPLE = 16_384  # dense rows that the components are learnt from
+_SPARE = 14
+_ROUNDS = 3
+
+
+class Projection(NamedTuple):
+    """x·matrix - shift. Holds host arrays only."""
+
+    matrix: np.ndarray
+    shift: np.ndarray
+    deviations: np.ndarray  # along each component, descending
+
+    def apply(self, backend: Backend, points: Points) -> Array:
+        matrix, shift = (backend.asarray(part, np.float32) for part in self[:2])
+        out = backend.xp.empty((points.shape[0], matrix.shape[1]), np.float32)
+        for rows in row_blocks(*out.shape):
+            out[rows] = project(backend, points, rows, matrix) - shift
+        return out
+
+    def times(self, factors: np.ndarray | float) -> Projection:
+        """Stretch the components."""
+        return Projection(*(part * factors for part in self))
+
+
+def project_points(
+    backend: Backend, points: Points, n_components: int, rng: np.random.Generator
+) -> tuple[Array, Projection]:
+    """Return the leading components as dense `Points`, and the projection for new rows."""
+    projection = principal_components(backend, points, n_components, rng)
+    projected = projection.apply(backend, points)
+    scale = 2.0 ** -int(np.frexp(float(abs(projected).max()))[1])
+    projected *= np.float32(scale)
+    return projected, projection.times(scale)
+
+
+def principal_components(
+    backend: Backend,
+    points: Points,
+    n_components: int,
+    rng: np.random.Generator,
+    scales: np.ndarray | None = None,
+) -> Projection:
+    """Find the leading components of the points, their features times `scales`.
+
+    Sparse points are centred implicitly, and stay sparse. Their rows must lie end to end.
+    """
+    xp, (n, d) = backend.xp, points.shape
+    factors = backend.asarray(np.ones(d) if scales is None else scales)[:, None]
+    if isinstance(points, SparseRows):
+        columns = backend.transpose(points)
+        mean = backend.sparse_product(columns, xp.ones((n, 1)))[:, 0] / n
+
+        def covariance(basis: Array) -> Array:
+            centred = backend.sparse_product(points, factors * basis) - mean @ (factors * basis)
+            return factors * backend.sparse_product(columns, centred) / n
+    else:
+        sample = points[backend.asarray(np.sort(rng.choice(n, min(n, _SAMPLE), replace=False)))]
+        mean = sample.mean(axis=0, dtype=np.float64)
+        sample -= mean.astype(np.float32)
+        sample *= factors.T.astype(np.float32)
+
+        def covariance(basis: Array) -> Array:
+            scores = backend.matmul(sample, basis.astype(np.float32))
+            return backend.matmul(sample.T, scores).astype(np.float64) / len(sample)
+
+    if d <= n_components + _SPARE:
+        basis = xp.eye(d)
+    else:
+        basis = backend.asarray(rng.standard_normal((d, min(n, n_components + _SPARE))))
+        for _ in range(_ROUNDS):
+            basis = covariance(basis)
+            with one_blas_thread():
+                basis = xp.linalg.qr(basis)[0]
+    images = covariance(basis)
+    with one_blas_thread():
+        variances, rotation = np.linalg.eigh(to_host(basis.T @ images))
+    leading = np.argsort(-variances)[: min(n_components, n)]
+    matrix = to_host(factors * basis) @ rotation[:, leading]
+    return Projection(matrix, to_host(mean) @ matrix, np.sqrt(variances[leading].clip(0)))

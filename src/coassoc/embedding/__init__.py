@@ -1,0 +1,1 @@
+"""The unsupervised extreme learning machine (Huang et al. 2014)."""

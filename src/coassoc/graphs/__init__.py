@@ -1,0 +1,1 @@
+"""Neighbour graphs of the data, and what they say about partitions."""

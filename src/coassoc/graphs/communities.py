@@ -1,0 +1,150 @@
+"""Communities of a sparse graph by local moves and contraction (Blondel et al. 2008).
+
+The moves are sequential, so this runs on the host.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse
+
+from coassoc.backends.compiler import kernel
+from coassoc.numerics.linkage.agglomeration import agglomerate_matrix
+
+_MAX_SWEEPS = 10
+_SETTLED = 0.02  # of the vertices moving in a sweep
+_FITS_CACHE = 2**14  # vertices
+_RUN = 64
+
+
+def communities(
+    graph: scipy.sparse.csr_array, resolution: float, rng: np.random.Generator, at_least: int = 1
+) -> tuple[np.ndarray, scipy.sparse.csr_array]:
+    """Group the vertices of a symmetric graph for modularity; also return the graph of groups.
+
+    A higher `resolution` gives more and smaller groups. It is raised until there are `at_least`.
+    """
+    fine, total = _parts(graph), graph.data.sum()
+    while True:
+        labels, coarse = np.arange(graph.shape[0]), fine
+        while True:
+            n = len(coarse[0]) - 1
+            groups, n_groups = _move_vertices(*coarse, resolution / total, _visits(n, rng))
+            if n_groups == n:
+                break
+            labels, coarse = (
+                groups[labels],
+                _contract(*coarse, groups, np.argsort(groups, kind="stable")),
+            )
+        if n >= min(at_least, len(labels)):
+            return labels, scipy.sparse.csr_array(coarse[::-1], (n, n))
+        resolution *= np.clip((at_least / n) ** 2, 1.5, 8)
+
+
+def contract(graph: scipy.sparse.csr_array, groups: np.ndarray) -> scipy.sparse.csr_array:
+    """Sum the edges within and between groups, which are numbered from 0."""
+    parts = _contract(*_parts(graph), groups.astype(np.int64), np.argsort(groups, kind="stable"))
+    return scipy.sparse.csr_array(parts[::-1], (len(parts[0]) - 1,) * 2)
+
+
+def _visits(n: int, rng: np.random.Generator) -> np.ndarray:
+    """Shuffle a large graph in runs, whose edges lie together in memory: three times as fast."""
+    run = 1 if n <= _FITS_CACHE else _RUN
+    order = (rng.permutation(-(-n // run))[:, None] * run + np.arange(run)).ravel()
+    return order[order < n]
+
+
+def _parts(graph: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False), graph.data
+
+
+def merge_groups(edges: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Merge groups of cells down to each of `counts`, by average linkage of edges over volumes."""
+    size = int(groups.max()) + 1
+    between = _pool(edges, groups, size)
+    volumes = between.sum(axis=1)
+    merges = agglomerate_matrix(between / volumes / volumes[:, None] * volumes.sum(), volumes)
+    cuts = [merges.take(slice(max(0, size - count))).pieces(size) for count in counts]
+    return np.take(cuts, groups, axis=1)
+
+
+@kernel
+def _pool(edges: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:
+    """Sum a dense matrix by groups: whole rows first, which vectorises."""
+    rows, between = np.zeros((size, len(groups))), np.zeros((size, size))
+    for a in range(len(groups)):
+        group = groups[a]
+        for b in range(len(groups)):
+            rows[group, b] += edges[a, b]
+    for group in range(size):
+        for b in range(len(groups)):
+            between[group, groups[b]] += rows[group, b]
+    return between
+
+
+@kernel
+def _contract(
+    bounds: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    order: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """SciPy's products would do, but setting them up costs more than a small graph does."""
+    n_groups, used = groups[order[-1]] + 1, 0
+    new_bounds, slots = np.zeros(n_groups + 1, np.int64), np.zeros(n_groups, np.int64)
+    new_targets, new_weights = np.empty(len(targets), np.int32), np.empty(len(targets))
+    for vertex in order:
+        group = groups[vertex]
+        for edge in range(bounds[vertex], bounds[vertex + 1]):
+            other = groups[targets[edge]]
+            if slots[other] <= new_bounds[group]:  # an earlier row's; slots count from 1
+                new_targets[used], new_weights[used], used = other, 0, used + 1
+                slots[other] = used
+            new_weights[slots[other] - 1] += weights[edge]
+        new_bounds[group + 1] = used
+    return new_bounds, new_targets[:used].copy(), new_weights[:used].copy()
+
+
+@kernel
+def _move_vertices(
+    bounds: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float, order: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """Move each vertex to its best neighbouring group, until few move. Number the groups."""
+    n = len(order)
+    groups, met = np.empty(n, np.int64), np.empty(n, np.int64)
+    degrees, volumes, pulls = np.zeros(n), np.zeros(n), np.zeros(n)
+    for vertex in range(n):
+        for edge in range(bounds[vertex], bounds[vertex + 1]):
+            degrees[vertex] += weights[edge]
+        groups[vertex], volumes[vertex] = vertex, degrees[vertex]
+    for _ in range(_MAX_SWEEPS):
+        moved = 0
+        for vertex in order:
+            n_met = 0
+            for edge in range(bounds[vertex], bounds[vertex + 1]):
+                if targets[edge] != vertex and weights[edge] > 0:
+                    group = groups[targets[edge]]
+                    met[n_met] = group
+                    n_met += pulls[group] == 0
+                    pulls[group] += weights[edge]
+            own, cost = groups[vertex], penalty * degrees[vertex]
+            volumes[own] -= degrees[vertex]
+            best, highest = own, pulls[own] - cost * volumes[own] + 1e-12 * degrees[vertex]
+            for at in range(n_met):
+                gain = pulls[met[at]] - cost * volumes[met[at]]
+                pulls[met[at]] = 0
+                if gain > highest:
+                    best, highest = met[at], gain
+            volumes[best] += degrees[vertex]
+            groups[vertex] = best
+            moved += best != own
+        if moved <= _SETTLED * n:
+            break
+    numbers, n_groups = np.zeros(n, np.int64), 0
+    for vertex in range(n):
+        if numbers[groups[vertex]] == 0:
+            n_groups += 1
+            numbers[groups[vertex]] = n_groups
+        groups[vertex] = numbers[groups[vertex]] - 1
+    return groups, n_groups

@@ -1,0 +1,77 @@
+"""What the neighbour graphs say about partitions: how well each follows them, and where it errs."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coassoc.backends import to_host
+from coassoc.backends.base import Array
+from coassoc.backends.points import sparse_rows
+from coassoc.ensemble import Ensemble
+from coassoc.graphs.neighbour_graph import NEGLIGIBLE_CUT
+from coassoc.graphs.neighbourhood import Neighbourhood
+
+_EDGES = 2**16  # of each graph, that partitions are weighed on
+_GOOD_CUT = 0.01  # views that do this well count about alike
+_STEPS = 3
+_LABELS_AT_ONCE = 32
+
+
+class Weights(NamedTuple):
+    partitions: np.ndarray  # a weight for each
+    views: np.ndarray  # likewise
+
+
+def weigh_members(neighbourhood: Neighbourhood, ensemble: Ensemble) -> Weights:
+    """Weigh the views by their best partition's normalised cut, and the partitions by theirs.
+
+    That is the share of edge weight that a partition cuts, over the share that chance would cut.
+    """
+    H, backend = ensemble.H, ensemble.backend
+    sizes = H.cluster_sizes.astype(np.float64)
+    totals, squares = (to_host(H.partition_sums(sizes**power)) for power in (1, 2))
+    by_chance, rows = (
+        1 - squares / np.maximum(totals, 1) ** 2,
+        ensemble.row_of_point[neighbourhood.row_of_vertex],
+    )
+    cuts = np.ones((len(neighbourhood.graphs), H.n_partitions))
+    for cut, view in zip(cuts, neighbourhood.graphs, strict=True):
+        edges = view.edges.tocoo(copy=False)
+        some = slice(None, None, -(-edges.nnz // _EDGES))
+        a, b = (
+            backend.xp.take(H.codes.table, rows[backend.asarray(end[some])], axis=1)
+            for end in edges.coords
+        )
+        labelled = backend.asarray(edges.data[some], np.float32) * ((a >= 0) & (b >= 0))
+        severed, total = (to_host(part.sum(axis=1)) for part in (labelled * (a != b), labelled))
+        # A single cluster cuts nothing and says nothing, so it stays at chance.
+        np.divide(severed, total * by_chance, out=cut, where=total * by_chance > 0)
+    views = (cuts.min(axis=1) + _GOOD_CUT) ** -2
+    views /= views.sum()
+    return Weights((views @ cuts + NEGLIGIBLE_CUT) ** -3, views)
+
+
+def smoothed(neighbourhood: Neighbourhood, labels: Array, views: np.ndarray) -> Array:
+    """Give each vertex the label that a short random walk from it most likely ends on.
+
+    A cluster that would lose half its vertices is smaller than a neighbourhood, and is kept.
+    """
+    backend, xp = neighbourhood.backend, neighbourhood.backend.xp
+    edges = views[0] * neighbourhood.graphs[0].edges + views[1] * neighbourhood.graphs[1].edges
+    edges.data /= np.repeat(edges.sum(axis=1), np.diff(edges.indptr))
+    walk, n_labels = sparse_rows(backend, edges), int(labels.max()) + 1
+    best, highest = labels.copy(), xp.zeros(len(labels))
+    for first in range(0, n_labels, _LABELS_AT_ONCE):
+        chances = labels[:, None] == xp.arange(first, min(first + _LABELS_AT_ONCE, n_labels))
+        for _ in range(_STEPS):
+            chances = backend.sparse_product(walk, chances)
+        likeliest = chances.argmax(axis=1)
+        chance = chances[xp.arange(len(labels)), likeliest]
+        best, highest = (
+            xp.where(chance > highest, first + likeliest, best),
+            xp.maximum(chance, highest),
+        )
+    holds = 2 * xp.bincount(labels + 1, best == labels) > xp.bincount(labels + 1)
+    return xp.where(holds[labels + 1] & (labels >= 0), best, labels)

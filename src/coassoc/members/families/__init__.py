@@ -1,0 +1,31 @@
+"""The built-in families of members, by name."""
+
+from functools import partial
+
+from coassoc.graphs.neighbourhood import PLAIN, SCALED
+from coassoc.members.families.cure import cure_members
+from coassoc.members.families.dbscan import dbscan_members
+from coassoc.members.families.graph import (
+    community_members,
+    scaled_kmeans_members,
+    spectral_members,
+)
+from coassoc.members.families.kmeans import kmeans_members
+from coassoc.members.families.pcluster import pcluster_members
+from coassoc.members.families.som import som_members
+from coassoc.members.families.uspec import uspec_members
+from coassoc.members.family import Family
+
+FAMILIES: dict[str, Family] = {
+    "kmeans": kmeans_members,
+    "kmeans-scaled": scaled_kmeans_members,
+    "spectral": partial(spectral_members, PLAIN),
+    "spectral-scaled": partial(spectral_members, SCALED),
+    "community": partial(community_members, PLAIN),
+    "community-scaled": partial(community_members, SCALED),
+    "uspec": uspec_members,
+    "dbscan": dbscan_members,
+    "cure": cure_members,
+    "som": som_members,
+    "pcluster": pcluster_members,
+}

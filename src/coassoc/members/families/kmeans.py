@@ -1,0 +1,145 @@
+"""Ensembles of k-means runs."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from coassoc.backends import BackendName, get_backend, to_host
+from coassoc.backends.base import Array, Backend, Points
+from coassoc.backends.points import squared_lengths, take_points
+from coassoc.data.frame import Frame, normalise
+from coassoc.data.workspace import Workspace
+from coassoc.ensemble import Ensemble
+from coassoc.members.family import Members
+from coassoc.numerics.kmeans import KMeansSettings, kmeans, nearest_centres
+from coassoc.progress import reporting
+from coassoc.validation import (
+    ConsensusWarning,
+    Seed,
+    check_choice,
+    check_count,
+    check_data,
+    check_n_clusters,
+    check_positive,
+    lies_on_device,
+    make_rng,
+)
+
+MAX_ROWS = 2**17
+"""The most rows that the "kmeans" family learns from, unless its cluster counts need more."""
+_ROWS_A_CLUSTER = 64
+_ON_A_SAMPLE = KMeansSettings(tol=1e-3)  # another sample would move more rows than that
+
+
+@dataclass(frozen=True)
+class CentreLabeller:
+    """Labels rows by each member's nearest centre. Holds host arrays only, so it pickles."""
+
+    frame: Frame
+    centres: np.ndarray
+    counts: np.ndarray
+
+    def __call__(self, backend: Backend, X: Any) -> Array:
+        points = self.frame.apply(backend, X)
+        return nearest_centres(backend, points, backend.asarray(self.centres), self.counts)
+
+
+def kmeans_ensemble(
+    X: Any,
+    cluster_counts: Iterable[int],
+    *,
+    row_fraction: float = 1.0,
+    feature_fraction: float = 1.0,
+    left_out: str = "assign",
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    backend: BackendName = "auto",
+    random_state: Seed = None,
+    verbose: bool = False,
+) -> Ensemble:
+    """Run one k-means for each of `cluster_counts`, all advancing together.
+
+    Each member starts from greedy k-means++ seeds and runs Lloyd's algorithm. A round costs at
+    most O(ndK) for K clusters in all.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n, d)
+        On the host or the GPU. Sparse data stays sparse.
+    cluster_counts : list of int
+        The number of clusters of each member.
+    row_fraction, feature_fraction : float in (0, 1]
+        The share of the rows and of the features that each member draws, without replacement.
+    left_out : {"assign", "abstain"}
+        Whether rows that a member did not draw get its nearest centre, or no label.
+    max_iter : int
+    tol : float
+        A member has converged once at most this share of its rows change cluster in a round.
+    backend : {"auto", "cuda", "cpu"}
+    random_state : int, Generator or RandomState, optional
+    verbose : bool
+        Show progress on stderr.
+    """
+    settings = KMeansSettings(
+        max_iter=check_count(max_iter, "max_iter"),
+        tol=0.0 if tol == 0 else check_positive(tol, "tol", maximum=0.5),
+        row_fraction=check_positive(row_fraction, "row_fraction", maximum=1),
+        feature_fraction=check_positive(feature_fraction, "feature_fraction", maximum=1),
+        left_out_abstain=check_choice(left_out, "left_out", ("assign", "abstain")) == "abstain",
+    )
+    engine, on_device, X = get_backend(backend), lies_on_device(X), check_data(X)
+    if not isinstance(cluster_counts, Iterable) or not (asked := list(cluster_counts)):
+        raise ValueError("cluster_counts must list one count for each member, such as [5, 9, 14].")
+    counts = np.array([check_n_clusters(count, X.shape[0], "cluster_counts") for count in asked])
+    points, frame = normalise(engine, X)
+    with reporting(verbose):
+        labels, centres, _, converged = kmeans(
+            engine, points, counts, make_rng(random_state), settings=settings
+        )
+    labeller = CentreLabeller(frame, to_host(centres), counts)
+    ensemble = Ensemble.from_members(engine, labels, on_device, labeller)
+    if short := int((np.diff(ensemble.H.codes.offsets) < counts).sum()):
+        message = f"{short} members have fewer clusters than asked: X has too few distinct rows."
+        warnings.warn(message, ConsensusWarning, stacklevel=2)
+    if not converged.all():
+        message = (
+            f"{(~converged).sum()} members had not converged after max_iter={max_iter} rounds."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return ensemble
+
+
+def kmeans_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Generator) -> Members:
+    """The "kmeans" family. Beyond a set size, it learns from a coreset and then labels all rows."""
+    backend, points = workspace.backend, workspace.points
+    size = max(MAX_ROWS, _ROWS_A_CLUSTER * int(counts.max()))
+    if workspace.n_rows <= size:
+        labels, centres = kmeans(backend, points, counts, rng)[:2]
+    else:
+        sample, weights = coreset(backend, points, size, rng)
+        centres = kmeans(backend, sample, counts, rng, weights, _ON_A_SAMPLE).centres
+        labels = nearest_centres(backend, points, centres, counts)
+    labels, centres = workspace.polished(labels, centres, counts, rng)
+    return labels, CentreLabeller(workspace.frame, to_host(centres), counts)
+
+
+def coreset(
+    backend: Backend, points: Points, size: int, rng: np.random.Generator
+) -> tuple[Points, Array]:
+    """Return between half and all of `size` centred points, give or take chance, with weights.
+
+    Half are drawn evenly, and half by their squared length. So a small, far group is kept where an
+    even sample would miss it. The weights undo that bias (Bachem, Lucic and Krause 2018).
+    """
+    squares = to_host(squared_lengths(backend, points)).astype(np.float64)
+    for _ in range(4):  # a row that is sure to be drawn must leave the other draws to the rest
+        np.minimum(squares, squares.sum() * 2 / size, out=squares)
+    chances = np.minimum(size / 2 * (1 / len(squares) + squares / (squares.sum() or 1)), 1)
+    rows = np.flatnonzero(rng.random(len(chances)) < chances)
+    return take_points(points, backend.asarray(rows)), backend.asarray(1 / chances[rows])

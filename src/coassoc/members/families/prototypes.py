@@ -1,0 +1,30 @@
+"""Labelling rows by their nearest prototype."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from coassoc.backends.base import Array, Backend
+from coassoc.data.workspace import View
+from coassoc.numerics.kmeans import nearest_centres
+
+
+@dataclass(frozen=True)
+class PrototypeLabeller:
+    """Each member has `counts` of the stacked prototypes, and each prototype has a cluster."""
+
+    view: View
+    prototypes: np.ndarray
+    counts: np.ndarray
+    clusters: np.ndarray
+
+    def __call__(self, backend: Backend, X: Any) -> Array:
+        return self.label(backend, self.view.apply(backend, X))
+
+    def label(self, backend: Backend, points: Array) -> Array:
+        nearest = nearest_centres(backend, points, backend.asarray(self.prototypes), self.counts)
+        nearest += backend.asarray(np.cumsum(self.counts) - self.counts, np.int32)[:, None]
+        return backend.asarray(self.clusters, np.int32)[nearest]

@@ -1,0 +1,1 @@
+"""Linkage of rows whose similarities come a tile at a time."""
