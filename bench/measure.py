@@ -20,13 +20,15 @@ from coassoc.backends.threads import thread_count
 
 # Where each stage's function is looked up when it is called. A stage excludes those inside it.
 _STAGES = {
-    "graphs": "coassoc.estimators.consensus_clustering.neighbourhood_of",
-    "members": "coassoc.estimators.base.assemble",
-    "stability": "coassoc.estimators.combination.cluster_stability",
-    "weights": "coassoc.consensus.pcpa.row_weights",
-    "linkage": "coassoc.consensus.linkage.agglomerate",
-    "uelm": "coassoc.estimators.uelm.UELM._fit",
-    "confidence": "coassoc.consensus.results.item_consensus",
+    "coassoc.estimators.consensus_clustering.Neighbourhood": "graphs",
+    "coassoc.estimators.consensus_clustering.assemble": "members",
+    "coassoc.estimators.label_consensus.assemble": "members",
+    "coassoc.estimators.mrec.assemble": "members",
+    "coassoc.consensus.combination.cluster_stability": "stability",
+    "coassoc.consensus.pcpa.row_weights": "weights",
+    "coassoc.consensus.linkage.agglomerate": "linkage",
+    "coassoc.estimators.uelm.UELM._fit": "uelm",
+    "coassoc.consensus.results.item_consensus": "confidence",
 }
 
 
@@ -49,7 +51,7 @@ def timed(call, backend):
         return stage
 
     with ExitStack() as patches:
-        for name, target in _STAGES.items():
+        for target, name in _STAGES.items():
             patches.enter_context(mock.patch(target, watched(name, pkgutil.resolve_name(target))))
         result = watched("other", call)()
     return result, sum(stages.values()), dict(stages) if len(stages) > 1 else {}

@@ -11,9 +11,9 @@ from reference import bnmi, pcpa
 from reference.samples import noisy_table
 
 from coassoc import Ensemble, metrics, scores
-from coassoc.backends import to_host
+from coassoc.backends import get_backend, to_host
 from coassoc.consensus.results import Consensus
-from coassoc.ensemble.hypergraph import Hypergraph, distinct_rows
+from coassoc.ensemble.hypergraph import distinct_rows
 from coassoc.selection.figures import cut_quality
 
 N = 24
@@ -30,11 +30,9 @@ def copies(request):
 
 @pytest.fixture
 def ensemble(backend, copies):
-    ensemble = Ensemble(TABLE, backend=backend)
-    H = ensemble.H
-    ensemble.H = Hypergraph(H.backend, H.codes, H.counts * copies)
-    ensemble.n_points = N * copies
-    return ensemble
+    engine = get_backend(backend)
+    counts = engine.asarray(np.full(N, copies))
+    return Ensemble.from_members(engine, engine.asarray(TABLE.T), counts=counts)
 
 
 @pytest.fixture
@@ -64,7 +62,7 @@ def test_confidence_counts_every_copy_but_the_point_itself(ensemble, row_labels,
     same, m = LABELS[:, None] == LABELS, TABLE.shape[1]
     votes, companions = copies * (AGREED * same).sum(axis=1) - m, copies * same.sum(axis=1) - 1
     expected = (votes / (m * companions)).astype(float)
-    result = Consensus(ensemble, "any", row_labels)
+    result = Consensus(ensemble, "any", row_labels, np.ones(ensemble.n_base_clusters, bool))
     assert_allclose(result.confidence, expected, 1e-13)
     means = np.bincount(LABELS, expected) / np.bincount(LABELS)
     assert_allclose(result.cluster_stability, means, 1e-13)

@@ -1,11 +1,15 @@
 """Consensus clustering without the n x n matrix, on an NVIDIA GPU or the CPU."""
 
+import sys
 from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
+from coassoc.storage import OldModuleFinder
+
 if TYPE_CHECKING:
     from coassoc import annotated, members, metrics, scores
+    from coassoc import plot as plot
     from coassoc.backends import GpuUnavailableError
     from coassoc.consensus.evidence import Evidence
     from coassoc.consensus.results import Consensus
@@ -61,6 +65,8 @@ _MODULES = {
     "annotated": [],
 }
 
+sys.meta_path.append(OldModuleFinder())
+
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
@@ -70,10 +76,11 @@ if not TYPE_CHECKING:  # a type checker would accept any name
 
     def __getattr__(name: str) -> object:
         """Load the library on first use, so that `coassoc --help` need not wait for it."""
-        if name not in __all__:
+        if name not in (*__all__, "plot"):
             raise AttributeError(f"module 'coassoc' has no attribute {name!r}")
         # All of it, in one order: threads that enter SciPy by different modules can deadlock.
+        loaded = {module: import_module(f"coassoc.{module}") for module in _MODULES}
         for module, names in _MODULES.items():
-            loaded = import_module(f"coassoc.{module}")
-            globals().update({public: getattr(loaded, public) for public in names})
-        return globals()[name]
+            globals().update({public: getattr(loaded[module], public) for public in names})
+        # Only on request, since matplotlib is optional.
+        return import_module("coassoc.plot") if name == "plot" else globals()[name]

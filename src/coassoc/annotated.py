@@ -3,25 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from coassoc.backends import to_host
 from coassoc.consensus.results import Consensus
-from coassoc.estimators.base import ClusterCount
+from coassoc.estimators.base import Clusterer
 from coassoc.estimators.combination import combine
 from coassoc.estimators.consensus_clustering import ConsensusClustering
+from coassoc.typing import ClusterCount
 
 __all__ = ["cluster_obsm", "combine_obs"]
 
 
+class Annotated(Protocol):
+    """What is used of an AnnData object."""
+
+    @property
+    def obs(self) -> Any: ...
+
+    @property
+    def obsm(self) -> Any: ...
+
+
 def cluster_obsm(
-    adata: Any,
+    adata: Annotated,
     key: str = "X_pca",
     *,
     key_added: str = "consensus",
-    model: Any = None,
+    model: Clusterer | None = None,
     **settings: Any,
-) -> Any:
+) -> Clusterer:
     """Cluster the cells by `adata.obsm[key]`, and return the fitted model.
 
     Parameters
@@ -37,13 +48,14 @@ def cluster_obsm(
     """
     if key not in adata.obsm:
         raise KeyError(f"adata.obsm has no {key!r}. It has: {', '.join(adata.obsm) or 'nothing'}.")
-    model = (ConsensusClustering() if model is None else model).set_params(**settings)
+    model = ConsensusClustering() if model is None else model
+    model.set_params(**settings)
     _write(adata, key_added, model.fit(adata.obsm[key]).consensus_)
     return model
 
 
 def combine_obs(
-    adata: Any,
+    adata: Annotated,
     columns: Sequence[str],
     n_clusters: ClusterCount = "auto",
     *,
@@ -64,7 +76,7 @@ def combine_obs(
     return result
 
 
-def _write(adata: Any, key: str, result: Consensus) -> None:
+def _write(adata: Annotated, key: str, result: Consensus) -> None:
     import pandas  # AnnData needs it; this package does not
 
     names = [str(label) for label in range(result.n_clusters)]

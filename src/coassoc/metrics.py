@@ -16,13 +16,18 @@ from coassoc.backends import BackendName, get_backend, is_on_device, require_mem
 from coassoc.backends.base import Array, Backend
 from coassoc.ensemble.label_tables import is_missing
 from coassoc.numerics.information import AVERAGES, normalised_information, xlogx
+from coassoc.typing import Average, Labeling
 from coassoc.validation import check_choice
 
 __all__ = ["accuracy", "ari", "f_measure", "nmi"]
 
 
 def nmi(
-    truth: Any, labels: Any, average_method: str = "arithmetic", *, backend: BackendName = "auto"
+    truth: Labeling,
+    labels: Labeling,
+    average_method: Average = "arithmetic",
+    *,
+    backend: BackendName = "auto",
 ) -> float:
     """Return the mutual information over a mean of the two entropies.
 
@@ -36,7 +41,7 @@ def nmi(
     return float(normalised_information(np, table.sum(), left, right, joint, average_method))
 
 
-def ari(truth: Any, labels: Any, *, backend: BackendName = "auto") -> float:
+def ari(truth: Labeling, labels: Labeling, *, backend: BackendName = "auto") -> float:
     """Return the adjusted Rand index (Hubert and Arabie 1985)."""
     table = _contingency(truth, labels, backend)
     sizes = (table.data, table.sum(axis=1), table.sum(axis=0), table.sum())
@@ -47,13 +52,13 @@ def ari(truth: Any, labels: Any, *, backend: BackendName = "auto") -> float:
     return 2 * (both * pairs - left * right) / ((left + right) * pairs - 2 * left * right)
 
 
-def accuracy(truth: Any, labels: Any, *, backend: BackendName = "auto") -> float:
+def accuracy(truth: Labeling, labels: Labeling, *, backend: BackendName = "auto") -> float:
     """Return the share of points that are right under the best one-to-one matching of labels."""
     table = _dense(_contingency(truth, labels, backend))
     return _best_matching(table) / int(table.sum())
 
 
-def f_measure(truth: Any, labels: Any, *, backend: BackendName = "auto") -> float:
+def f_measure(truth: Labeling, labels: Labeling, *, backend: BackendName = "auto") -> float:
     """Return the classes' mean F-score, weighted by size, under the best one-to-one matching.
 
     This is Eq. 15 of the BNMI paper.

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import numbers
+import warnings
 from collections.abc import Collection
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,14 +15,21 @@ from sklearn.utils.validation import validate_data
 
 from coassoc.backends import get_backend, is_on_device
 from coassoc.backends.base import Array, Backend
-
-Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+from coassoc.typing import Seed
 
 _MOST_ROWS = 2**31 - 1  # row numbers are int32
 
 
 class ConsensusWarning(UserWarning):
     """The result is usable, but probably not what was asked for."""
+
+
+def warn(message: str) -> None:
+    """Give a `ConsensusWarning` that points at the line outside this package that called it."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("coassoc."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ConsensusWarning, stacklevel=level)
 
 
 def _is_device_sparse(X: Any) -> bool:
@@ -33,7 +42,7 @@ def lies_on_device(X: Any) -> bool:
 
 
 def is_dask(X: Any) -> bool:
-    return type(X).__module__.startswith("dask")
+    return type(X).__module__.partition(".")[0] == "dask"
 
 
 def check_in_memory(table: Any, name: str) -> None:
@@ -144,15 +153,6 @@ def check_weights(backend: Backend, weights: Any, name: str, count: int) -> Arra
 def index_of(table: Any) -> Any:
     """Return the row index of a DataFrame, and None for anything else."""
     return table.index if hasattr(table, "iloc") else None
-
-
-def with_index(values: Array, index: Any, name: str) -> Any:
-    """Return one value a row as a pandas Series if the input had an index."""
-    if index is None:
-        return values
-    import pandas
-
-    return pandas.Series(values, index, name=name)
 
 
 def make_rng(seed: Seed) -> np.random.Generator:

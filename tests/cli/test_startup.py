@@ -1,12 +1,13 @@
 """The command loads the library only once it has work for it."""
 
+import re
 import subprocess
 import sys
 
 import pytest
 
 import coassoc
-from coassoc.cli import choices
+from coassoc.cli.arguments import build_parser
 from coassoc.consensus.methods import METHODS
 
 
@@ -22,8 +23,19 @@ def test_help_and_wrong_arguments_need_no_numpy(arguments, status):
     assert "numpy" not in done.stderr
 
 
-def test_the_listed_methods_are_the_librarys():
-    assert tuple(METHODS) == choices.METHODS
+def test_the_listed_methods_are_the_librarys(capsys):
+    with pytest.raises(SystemExit):
+        build_parser().parse_args(["combine", "--help"])
+    assert set(METHODS) <= set(re.findall(r"\w+", capsys.readouterr().out))
+
+
+def test_plots_need_no_import_of_their_own():
+    script = (
+        "import sys, coassoc; coassoc.PCPA;"
+        "assert 'matplotlib' not in sys.modules;"
+        "print(coassoc.plot.heatmap.__name__)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "heatmap\n"
 
 
 def test_threads_can_ask_for_the_public_names_at_once():

@@ -7,7 +7,8 @@ import pytest
 from reference.samples import canonical, noisy_table
 
 from coassoc import combine
-from coassoc.consensus.methods import CESBNMI_ROUTES, METHODS
+from coassoc.consensus.cesbnmi import CESBNMI_ROUTES
+from coassoc.consensus.methods import METHODS
 from coassoc.validation import ConsensusWarning
 
 RECIPES = [

@@ -9,7 +9,7 @@ from reference.samples import noisy_table
 
 from coassoc import ConsensusWarning, Ensemble, combine, plot
 from coassoc.consensus.results import Consensus
-from coassoc.distributed import shards
+from coassoc.data import shards
 
 
 @pytest.mark.parametrize("method", ["pcpa", "cesbnmi", "hbgf"])

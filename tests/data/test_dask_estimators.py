@@ -18,8 +18,9 @@ from sklearn.cluster import AgglomerativeClustering, KMeans
 from coassoc import CESBNMI, MREC, PCPA, UELM, ConsensusClustering, plot
 from coassoc.backends import get_backend, to_host
 from coassoc.consensus.results import Consensus
-from coassoc.distributed.shards import Shards
-from coassoc.distributed.workspace import ShardedWorkspace
+from coassoc.data.dask_rows import DaskRows
+from coassoc.data.kmeans import finish_kmeans
+from coassoc.data.workspace import Workspace
 from coassoc.ensemble import Ensemble
 from coassoc.numerics.kmeans import KMeansSettings, kmeans
 
@@ -49,8 +50,8 @@ def test_labels_agree_with_one_machine(backend, shard, computed, model, sampled)
     loaded = pickle.loads(pickle.dumps(model)).set_params(backend="cpu")
     assert loaded.labels_ is None
     np.testing.assert_array_equal(loaded.predict(X), labels)
-    table = loaded.ensemble_.labeller(get_backend("cpu"), loaded._prepared(X, reset=False))
-    whole = Consensus.of_points(Ensemble(table.T, backend="cpu"), "any", labels)
+    table = loaded._map(lambda *rows: loaded.ensemble_.labeller(*rows).T, X)
+    whole = Consensus.of_points(Ensemble(table, backend="cpu"), "any", labels)
     np.testing.assert_allclose(confidence, whole.confidence)
 
 
@@ -65,14 +66,14 @@ def test_summed_lloyd_rounds_equal_one_machines_bit_for_bit(backend, shard):
     engine, counts = get_backend(backend), np.array([2, 7, 3])
     X = np.random.default_rng(0).normal(size=(500, 3))
     X[-1] = 40  # far beyond the sample
-    workspace = ShardedWorkspace(engine, Shards.of_data(shard(X), backend), X[:100])
+    workspace = Workspace(engine, X[:100], DaskRows.of(shard(X), backend))
     starts, rng = workspace.points[:12], np.random.default_rng(0)
     points = workspace.frame.apply(engine, X)
     assert float(abs(points).max()) <= 1
     expected = kmeans(engine, points, counts, rng, None, KMeansSettings(max_iter=14), starts)
     assert 0 < expected.converged.sum() < 3
-    workspace.passes = 14
-    labels, centres = workspace.polished(None, starts, counts, rng)
+    with dask.config.set({"coassoc.kmeans-passes": 14}):
+        labels, centres = finish_kmeans(workspace, None, starts, counts, rng)
     np.testing.assert_array_equal(to_host(centres), to_host(expected.centres))
     np.testing.assert_array_equal(to_host(labels), to_host(expected.labels)[:, :100])
 

@@ -16,7 +16,8 @@ from reference.samples import blobs, canonical
 from coassoc import CESBNMI, MREC, PCPA, UELM, ConsensusClustering, ConsensusWarning, plot
 from coassoc.backends import get_backend
 from coassoc.consensus.results import Consensus
-from coassoc.distributed.streaming import HostShards
+from coassoc.data.form import Form
+from coassoc.data.streamed_rows import StreamedRows
 from coassoc.ensemble import Ensemble
 
 FEW = {"n_partitions": 4, "cluster_range": (3, 5), "random_state": 0, "backend": "cpu"}
@@ -61,8 +62,8 @@ def test_a_streamed_dataframe_gives_series_that_agree_with_a_whole_fit(host_memo
     assert canonical(model.labels_) == canonical(expected)
     pd.testing.assert_series_equal(model.predict(frame), model.labels_)
 
-    table = model.ensemble_.labeller(get_backend("cpu"), model._prepared(X, reset=False))
-    ensemble = Ensemble(pd.DataFrame(table.T, frame.index), backend="cpu")
+    table = model._map(lambda *rows: model.ensemble_.labeller(*rows).T, frame)
+    ensemble = Ensemble(pd.DataFrame(table, frame.index), backend="cpu")
     whole = Consensus.of_points(ensemble, "any", model.labels_.to_numpy())
     for result in (model.consensus_, pickle.loads(pickle.dumps(model)).consensus_):
         pd.testing.assert_series_equal(result.confidence, whole.confidence)
@@ -123,12 +124,12 @@ def test_only_data_that_does_not_fit_is_streamed(emulated_gpu, host_memory):
     cuda, mnist = get_backend("cuda"), np.broadcast_to(0.0, (70_000, 784))
     emulated_gpu.total_bytes = 8 * 2**30
     host_memory(2**30)
-    assert HostShards.if_too_large(mnist, cuda, True) is None
+    assert StreamedRows.if_too_large(mnist, cuda, True, Form()) is None
     host_memory(2**28)
-    assert HostShards.if_too_large(mnist, cuda, False) is None
-    assert "cpu backend has 256 MiB" in HostShards.if_too_large(mnist, cuda, True).cause
+    assert StreamedRows.if_too_large(mnist, cuda, False, Form()) is None
+    assert "cpu backend has 256 MiB" in StreamedRows.if_too_large(mnist, cuda, True, Form()).cause
     emulated_gpu.total_bytes = 2**28
-    assert "cuda backend has 256 MiB" in HostShards.if_too_large(mnist, cuda, False).cause
+    assert "cuda backend has 256 MiB" in StreamedRows.if_too_large(mnist, cuda, False, Form()).cause
 
 
 def test_plots_work_or_say_why_not(host_memory):

@@ -65,3 +65,10 @@ def test_new_labels_are_numbered_like_the_known_ones(backend, largest):
     new = np.tile([[0, largest, 1, -1, largest + 5, -7], [2, 1, 0, -1, largest + 5, -7]], 3)
     table = ensemble.encode(ensemble.backend, ensemble.backend.asarray(new)).table
     assert to_host(table).tolist() == [[0, 1, -1, -1, -1, -1] * 3, [3, 2, -1, -1, -1, -1] * 3]
+
+
+def test_an_ensemble_cannot_be_changed():
+    ensemble = Ensemble([[0, 1], [1, 0], [1, 1]])
+    for name in ("index", "n_points", "label_names"):
+        with pytest.raises(AttributeError, match=name):
+            setattr(ensemble, name, None)

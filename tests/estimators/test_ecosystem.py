@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from coassoc import CESBNMI, MREC, PCPA, ConsensusClustering, combine
+from coassoc import CESBNMI, MREC, PCPA, ConsensusClustering, combine, members, scores
 
 X, TRUTH = separated([20, 15, 15])
 INDEX = pd.Index([f"cell {row // 2}" for row in range(50, 0, -1)], name="id")  # not unique
@@ -32,10 +32,10 @@ pickle.dump(answers, sys.stdout.buffer)
 
 
 @pytest.mark.filterwarnings("ignore::coassoc.ConsensusWarning")
-def test_scikit_learns_checks():
+def test_scikit_learns_checks(monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     for model, check in estimator_checks_generator(ConsensusClustering(n_partitions=5)):
-        if check.func.__name__ != "check_array_api_input":  # skips itself without SCIPY_ARRAY_API
-            check(model)
+        check(model)
 
 
 def test_a_grid_search_over_a_pipeline():
@@ -88,3 +88,12 @@ def test_combine_keeps_the_index(backend):
     expected = pd.Series(combine(table, 3, backend=backend).labels, INDEX, name="cluster")
     pd.testing.assert_series_equal(result.labels, expected)
     pd.testing.assert_index_equal(result.confidence.index, INDEX)
+
+
+@pytest.mark.parametrize(
+    "make", [members.make_ensemble, lambda frame: members.kmeans_ensemble(frame, [2, 3])]
+)
+def test_an_ensemble_of_a_data_frame_keeps_its_index(make):
+    ensemble = make(pd.DataFrame(X, INDEX))
+    for series in (combine(ensemble, 3).labels, scores.point_weights(ensemble)):
+        pd.testing.assert_index_equal(series.index, INDEX)

@@ -45,6 +45,8 @@ def test_the_consensus_beats_its_members_on_digits():
 
 
 def test_a_contingency_matrix_that_cannot_fit_is_refused_before_the_members(monkeypatch):
-    monkeypatch.setattr("coassoc.estimators.base.assemble", lambda *_: pytest.fail("members ran"))
+    monkeypatch.setattr(
+        "coassoc.estimators.label_consensus.assemble", lambda *_: pytest.fail("members ran")
+    )
     with pytest.raises(MemoryError, match=r"contingency matrix .* fewer partitions"):
         PCPA(2000, n_partitions=5000, backend="cpu").fit(np.zeros((4000, 2)))

@@ -107,7 +107,7 @@ def test_cuml_gets_device_arrays_and_others_host_arrays(cuda, monkeypatch):
 
     on_device = cupy.asarray(X)
     ensemble = make_ensemble(on_device, [CumlSpy(), HostSpy()], n_partitions=2, backend="cuda")
-    seen = [part.model.seen_ for part in ensemble.labeller.parts.values()]
+    seen = [group.labeller.model.seen_ for group in ensemble.labeller.groups]
     assert seen == [cupy.ndarray, np.ndarray]
     assert isinstance(ensemble.labels, cupy.ndarray)
 

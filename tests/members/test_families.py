@@ -31,7 +31,7 @@ def run(name, X, counts, backend="cpu"):
 def test_dbscan_equals_scikit_learn(backend):
     X = make_moons(200, noise=0.1, random_state=0)[0]
     labels, labeller = run("dbscan", X, [2, 2, 2], backend)
-    radii = np.sqrt(labeller.radii) / labeller.view.frame.scale
+    radii = np.sqrt(labeller.radii) / labeller.reduction.frame.scale
     for ours, radius, share in zip(labels, radii, [7 / 12, 9 / 12, 11 / 12], strict=True):
         peer = DBSCAN(radius, min_samples=labeller.min_samples).fit(X)
         core = peer.core_sample_indices_

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,16 @@ def take_points(points: Points, rows: Array | slice) -> Points:
     return points.take(rows) if isinstance(points, SparseRows) else points[rows]
 
 
-def squared_lengths(backend: Backend, points: Points) -> Array:
-    xp = backend.xp
-    if isinstance(points, SparseRows):
-        squares = points._replace(data=xp.square(points.data))
-        return backend.sparse_product(squares, xp.ones((points.n_columns, 1)))[:, 0]
-    blocks = row_blocks(*points.shape)
-    return xp.concatenate([xp.square(points[rows]).sum(axis=1) for rows in blocks])
+def squared_lengths(xp: ModuleType, points: Array) -> Array:
+    """Return the squared length of each dense row."""
+    parts = [xp.square(points[rows]).sum(axis=1) for rows in row_blocks(*points.shape)]
+    return parts[0] if len(parts) == 1 else xp.concatenate(parts)
+
+
+def to_unit_length(xp: ModuleType, points: Array) -> Array:
+    """Scale dense rows to length 1, in place. Zero rows stay."""
+    points /= xp.maximum(xp.sqrt(squared_lengths(xp, points)), 1e-30)[:, None]
+    return points
 
 
 def dense_rows(backend: Backend, points: Points, rows: Array | slice) -> Array:

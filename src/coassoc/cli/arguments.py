@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from coassoc import __version__
-from coassoc.cli.choices import DEFAULT_ESTIMATOR, ESTIMATORS, METHODS
+from coassoc.cli.choices import DEFAULT_ESTIMATOR, ESTIMATORS
 from coassoc.cli.messages import say
+from coassoc.consensus.names import MODULE_OF_METHOD
 
 _COMMANDS = {
     "cluster": ("clustering", "Cluster the rows of a table of features."),
@@ -34,7 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
         parsers[name] = commands.add_parser(name, help=summary, description=summary)
         parsers[name].set_defaults(function=f"{module}:{name}")
     _add_job_options(parsers["cluster"], "DATA", list(ESTIMATORS), DEFAULT_ESTIMATOR)
-    _add_job_options(parsers["combine"], "LABELS", list(METHODS), "lwea")
+    _add_job_options(parsers["combine"], "LABELS", list(MODULE_OF_METHOD), "lwea")
     parsers["cluster"].add_argument(
         "--standardize",
         "--standardise",

@@ -10,9 +10,3 @@ ESTIMATORS = {
 
 DEFAULT_ESTIMATOR = "consensus"
 """What `demo` and a plain `cluster` run."""
-
-METHODS = (
-    *("pcpa", "cesbnmi", "eac", "lwea", "weac", "wct", "srs", "ecpcs", "cspa"),
-    *("hgpa", "mcla", "womc", "hbgf", "lwgp", "kcc", "sec", "kmeans", "fcm"),
-)
-"""The choices of `combine --method`; a test holds them to the library's."""

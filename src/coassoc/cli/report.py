@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from coassoc import Consensus, Ensemble, __version__, plot
+from coassoc import Consensus, __version__, plot
 from coassoc.plot.common import as_consensus
 
 _STYLE = """
@@ -28,7 +28,7 @@ td, th { padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #ddd;
 
 def render_report(model: Any, X: Any, arguments: argparse.Namespace) -> str:
     result = as_consensus(model)
-    ensemble, labels = getattr(model, "consensus_", model).ensemble, result.labels
+    ensemble, labels = result.ensemble, result.labels
     title = escape(f"{result.n_clusters:,} clusters in {arguments.input.name}")
     summary = (
         f"{len(labels):,} rows, {ensemble.n_partitions:,} partitions, method "
@@ -63,7 +63,7 @@ def _views(result: Consensus, X: Any) -> list[tuple[Callable[..., Any], str]]:
         (partial(plot.embedding, X=X), "The rows by cluster. Pale ones have low confidence."),
         (plot.stability, "The mean confidence of each cluster's rows."),
     ]
-    if isinstance(result.ensemble, Ensemble):  # a streamed fit keeps no labels of the members
+    if not result.extension:  # a streamed fit keeps no labels of the members
         caption = "How often two rows are clustered together. Clear clusters are dark blocks."
         views.insert(0, (plot.heatmap, caption))
         if result.tree is not None and len(result.tree):

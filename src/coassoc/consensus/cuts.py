@@ -15,7 +15,7 @@ from coassoc.consensus.problem import Cut, Problem
 from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.numerics.kmeans import best_kmeans
 from coassoc.numerics.linkage.tree import Merges
-from coassoc.numerics.transfer_cut import TransferCut, spectral_embedding, transfer_cut
+from coassoc.numerics.transfer_cut import TransferCut, by_degrees, spectral_embedding, transfer_cut
 from coassoc.scores.weights import cluster_weights, row_weights
 
 _LIGHTEST = 1e-20  # of the heaviest cluster; keeps a row's count over its degree in float32
@@ -66,7 +66,8 @@ def womc(problem: Problem, *, balanced: bool = False) -> Cut:
 def cut_clusters(problem: Problem, affinity: Array) -> Cut:
     """Group the base clusters by a normalised cut of `affinity`, and let the groups vote."""
     backend, k = problem.H.backend, min(problem.n_clusters, len(affinity))
-    embedding, values = spectral_embedding(backend, affinity, k, problem.rng)
+    matrix = by_degrees(backend.xp, affinity)[0]
+    embedding, values = spectral_embedding(backend, matrix, k, problem.rng)
     return _free_cut(problem, values) or _vote(
         problem.H, best_kmeans(backend, embedding, k, problem.rng)[0]
     )

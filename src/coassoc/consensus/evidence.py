@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coassoc.storage.parts import stored
 
+
+@stored("Evidence", public="coassoc")
 class Evidence(NamedTuple):
     """Why a number of clusters was chosen. The arrays run over `candidates`, on the host.
 

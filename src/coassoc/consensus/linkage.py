@@ -34,14 +34,24 @@ def lwea(
 
     `partition_weights`, one for each partition of the ensemble, multiply the ECI.
     """
-    H = problem.H
+    H, factors = problem.H, None
     weights = cluster_weights(H, theta)
     if partition_weights is not None:
-        factors = check_weights(
-            H.backend, partition_weights, "partition_weights", problem.whole.n_partitions
-        )
-        weights = weights * factors[problem.partitions][H.owners]
-    return link(problem, row_similarity(H, cluster_weights=weights**0.5), linkage)
+        count = problem.whole.n_partitions
+        factors = check_weights(H.backend, partition_weights, "partition_weights", count)
+        factors = factors[problem.partitions]
+        weights = weights * factors[H.owners]
+    cut = link(problem, row_similarity(H, cluster_weights=weights**0.5), linkage)
+    return cut._replace(partition_weights=factors)
+
+
+def chosen_route(consensus: str | None, linkage: str | None, routes: tuple[str, ...]) -> str:
+    """Settle the two options of a method whose `consensus` names a linkage or another route."""
+    if consensus is not None:
+        check_choice(consensus, "consensus", routes)
+    if linkage is not None and check_choice(linkage, "linkage", LINKAGES) != (consensus or linkage):
+        raise ValueError(f"linkage={linkage!r} contradicts consensus={consensus!r}. Pass only one.")
+    return consensus or linkage or "average"
 
 
 def link(problem: Problem, similarity: Similarity, linkage: str = "average") -> Cut:

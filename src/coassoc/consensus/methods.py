@@ -1,59 +1,69 @@
-"""The table of consensus methods."""
+"""The table of consensus methods, and a method with its settings."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import Any
 
-from coassoc.consensus import centroids, cuts, linkage, refined
-from coassoc.consensus.pcpa import pcpa
-from coassoc.consensus.problem import Cut, Problem
-from coassoc.ensemble.coassociation import MATRICES
-from coassoc.validation import check_choice
+import numpy as np
 
-CESBNMI_ROUTES = (*linkage.LINKAGES, "cspa", "hgpa", "mcla", "kmeans", "fcm")
-
-
-def cesbnmi(problem: Problem, *, consensus: str = "average", matrix: str = "itou") -> Cut:
-    """One of the BNMI paper's consensus functions; `matrix` is what the linkages link."""
-    check_choice(matrix, "matrix", MATRICES)
-    if check_choice(consensus, "consensus", CESBNMI_ROUTES) in linkage.LINKAGES:
-        return linkage.eac(problem, linkage=consensus, matrix=matrix)
-    return METHODS[consensus](problem)
-
+from coassoc.consensus import compression
+from coassoc.consensus.names import MODULE_OF_METHOD
+from coassoc.consensus.problem import Cut
+from coassoc.scores.selection import check_measure
+from coassoc.typing import StabilityMeasure
+from coassoc.validation import check_choice, check_positive
 
 METHODS: dict[str, Callable[..., Cut]] = {
-    "pcpa": pcpa,
-    "cesbnmi": cesbnmi,
-    "eac": linkage.eac,
-    "lwea": linkage.lwea,
-    "weac": refined.weac,
-    "wct": refined.wct,
-    "srs": refined.srs,
-    "ecpcs": refined.ecpcs,
-    "cspa": cuts.cspa,
-    "hgpa": cuts.hgpa,
-    "mcla": cuts.mcla,
-    "womc": cuts.womc,
-    "hbgf": cuts.hbgf,
-    "lwgp": cuts.lwgp,
-    "kcc": centroids.kcc,
-    "sec": centroids.sec,
-    "kmeans": centroids.kmeans,
-    "fcm": centroids.fcm,
+    name: getattr(import_module(f"{__package__}.{module}"), name)
+    for name, module in MODULE_OF_METHOD.items()
 }
 """Each takes a `Problem`, and its own options by keyword."""
 
-DEFAULT_KEEP = {"cesbnmi": 0.5}
+_DEFAULT_KEEP = {"cesbnmi": 0.5}
 
 
-def find_method(name: str, options: dict[str, Any]) -> Callable[..., Cut]:
-    """Look a method up, and refuse options that it does not have."""
-    method = METHODS[check_choice(name, "method", METHODS)]
-    known = list(inspect.signature(method).parameters)[1:]
-    for option in options:
-        if option not in known:
-            offer = f"Its options are: {', '.join(known)}." if known else "It has none."
-            raise TypeError(f"method={name!r} has no option {option!r}. {offer}")
-    return method
+@dataclass(frozen=True)
+class Method:
+    """A consensus method with the settings of `combine`, which are checked at once."""
+
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+    keep: float | None = None
+    measure: StabilityMeasure = "bnmi"
+    reference: Any = None
+    exact: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice(self.name, "method", METHODS)
+        known = self._known_options
+        for option in self.options:
+            if option not in known:
+                offer = f"Its options are: {', '.join(known)}." if known else "It has none."
+                raise TypeError(f"method={self.name!r} has no option {option!r}. {offer}")
+        check_measure(self.measure)
+        if self.share_kept == 1 and self.reference is not None:
+            raise ValueError("reference only scores clusters for selection. Pass keep below 1 too.")
+
+    @property
+    def share_kept(self) -> float:
+        keep = _DEFAULT_KEEP.get(self.name, 1) if self.keep is None else self.keep
+        return check_positive(keep, "keep", maximum=1)
+
+    @property
+    def exact_rows(self) -> float:
+        """The most distinct rows that a linkage takes as they are."""
+        return np.inf if self.exact else compression.MAX_EXACT_ROWS
+
+    def weighted(self, partition_weights: np.ndarray) -> Method:
+        """Offer weights for the partitions, if the method takes them and was given none."""
+        if "partition_weights" not in self._known_options:
+            return self
+        return replace(self, options={"partition_weights": partition_weights} | self.options)
+
+    @property
+    def _known_options(self) -> list[str]:
+        return list(inspect.signature(METHODS[self.name]).parameters)[1:]

@@ -31,9 +31,11 @@ class Problem(NamedTuple):
 class Cut(NamedTuple):
     """A label below `n_clusters` for each row of the problem's H, and a tree if there is one.
 
-    A row labelled -1 is placed afterwards by its mean co-association.
+    A row labelled -1 is placed afterwards by its mean co-association. `partition_weights` are
+    those that the method gave the partitions of H, if they did not all count alike.
     """
 
     labels: Array
     merges: Merges | None = None
     compressed: bool = False
+    partition_weights: Array | None = None

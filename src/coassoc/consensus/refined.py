@@ -9,7 +9,7 @@ import numpy as np
 from coassoc.backends.base import Array, Side
 from coassoc.consensus.cluster_graphs import connected_triples, simrank, trajectory_cosines
 from coassoc.consensus.cuts import cut_clusters
-from coassoc.consensus.linkage import LINKAGES, link
+from coassoc.consensus.linkage import LINKAGES, chosen_route, link
 from coassoc.consensus.problem import Cut, Problem
 from coassoc.ensemble.coassociation import row_similarity
 from coassoc.ensemble.hypergraph import Hypergraph
@@ -25,8 +25,11 @@ def weac(problem: Problem, *, beta: float = 2.0, linkage: str = "average") -> Cu
     check_positive(beta, "beta")
     H, xp = problem.H, problem.H.backend.xp
     crowd = (agreement(H, "max") * (1 - xp.eye(H.n_partitions))).sum(axis=1)
-    roots = (crowd / crowd.max())[H.owners] ** (beta / 2) if crowd.max() > 0 else None
-    return link(problem, row_similarity(H, cluster_weights=roots), linkage)
+    if not crowd.max() > 0:
+        return link(problem, row_similarity(H), linkage)
+    roots = (crowd / crowd.max()) ** (beta / 2)
+    cut = link(problem, row_similarity(H, cluster_weights=roots[H.owners]), linkage)
+    return cut._replace(partition_weights=roots**2)
 
 
 def wct(problem: Problem, *, decay: float = 0.8, linkage: str = "average") -> Cut:
@@ -43,13 +46,16 @@ def srs(problem: Problem, *, decay: float = 0.8, n_iter: int = 5, linkage: str =
     return link(problem, simrank_similarity(problem.H, decay, n_iter), linkage)
 
 
-def ecpcs(problem: Problem, *, consensus: str = "hc", n_steps: int = 20) -> Cut:
+def ecpcs(
+    problem: Problem, *, consensus: str = "hc", linkage: str | None = None, n_steps: int = 20
+) -> Cut:
     """Propagate cluster similarities (Huang et al. 2021), then link the points or cut clusters."""
     check_choice(consensus, "consensus", ECPCS_ROUTES)
+    route = chosen_route(None if consensus == "hc" else consensus, linkage, ECPCS_ROUTES)
     cosines = trajectory_cosines(problem.H, check_count(n_steps, "n_steps"))
-    if consensus == "mc":
+    if route == "mc":
         return cut_clusters(problem, cosines)
-    return link(problem, within_partitions(problem.H, cosines))
+    return link(problem, within_partitions(problem.H, cosines), route)
 
 
 def within_partitions(H: Hypergraph, relations: Array) -> Similarity:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,14 +16,30 @@ from coassoc.consensus.trees import point_tree
 from coassoc.ensemble import Ensemble
 from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.numerics.linkage.tree import Merges
+from coassoc.storage.parts import stored
+from coassoc.storage.state import Stored
+from coassoc.typing import Result
 
 
+@stored("linked")
 class Linked(NamedTuple):
     merges: Merges
     places: np.ndarray  # each of the ensemble's rows' place in the merges, or -1
 
 
-class Consensus:
+@stored("extension")
+class Extension(NamedTuple):
+    """The results for all rows, where the ensemble holds only a sample or the distinct rows."""
+
+    labels: Array
+    confidence: Array
+    runner_up: Array
+    cluster_stability: Array
+
+
+@stored("Consensus", public="coassoc")
+@dataclass(eq=False, repr=False)
+class Consensus(Stored):
     """The result of `combine`. Arrays lie where the input did: on the host or on the GPU.
 
     If the input was a DataFrame, those with one value a point are Series with its index. If it
@@ -42,6 +59,8 @@ class Consensus:
         For linkage methods, the merges in SciPy's format. Always on the host.
     selected : boolean ndarray of shape (K,)
         The base clusters that the method used.
+    partition_weights : ndarray of shape (M,) or None
+        What each partition counted for in the method, summing to 1. None for `MREC`.
     compressed : bool
         Whether the rows were gathered around anchors before they were linked.
     sampled : tuple of str
@@ -53,53 +72,62 @@ class Consensus:
     ensemble : Ensemble
     """
 
-    def __init__(self, ensemble: Ensemble, method: str, row_labels: Array) -> None:
-        self.ensemble, self.method, self.row_labels = ensemble, method, row_labels
-        self.backend, self.n_clusters = ensemble.backend.name, int(row_labels.max()) + 1
-        self.selected, self.compressed = np.ones(ensemble.n_base_clusters, bool), False
-        self.evidence: Evidence | None = None
-        self.linked: Linked | None = None
-        self.sampled: tuple[str, ...] = ()
+    ensemble: Ensemble
+    method: str
+    row_labels: Array
+    selected: np.ndarray
+    partition_weights: np.ndarray | None = None
+    compressed: bool = False
+    evidence: Evidence | None = None
+    linked: Linked | None = None
+    extension: Extension | None = None
+    sampled: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.backend, self.n_clusters = self.ensemble.backend.name, int(self.row_labels.max()) + 1
 
     @staticmethod
-    def of_points(ensemble: Ensemble, method: str, labels: Array) -> Consensus:
+    def of_points(
+        ensemble: Ensemble, method: str, labels: Array, evidence: Evidence | None = None
+    ) -> Consensus:
         """Describe consecutive labels of the points, which may part equal label rows."""
         split, _, row_labels = ensemble.split_by(labels)
-        return Consensus(split, method, row_labels)
+        selected = np.ones(ensemble.n_base_clusters, bool)
+        return Consensus(split, method, row_labels, selected, evidence=evidence)
 
     def amended(self, labels: Array) -> Consensus:
         """Return this result with some points moved. Each cluster must keep some of its own."""
-        split, parents, row_labels = self.ensemble.split_by(labels)
-        result = Consensus(split, self.method, row_labels)
-        result.selected, result.compressed = self.selected, self.compressed
-        if self.linked is not None:
+        (split, parents, row_labels), linked = self.ensemble.split_by(labels), self.linked
+        if linked is not None:
             stayed = to_host(row_labels == self.row_labels[parents])
-            places = np.where(stayed, self.linked.places[to_host(parents)], -1)
-            result.linked = Linked(self.linked.merges, places)
-        return result
+            linked = linked._replace(places=np.where(stayed, linked.places[to_host(parents)], -1))
+        return replace(self, ensemble=split, row_labels=row_labels, linked=linked)
 
     def __repr__(self) -> str:
         return f"Consensus({self.n_clusters} clusters by {self.method!r} from {self.ensemble!r})"
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Pickle host arrays only, and nothing that can be derived again."""
-        kept = {name: value for name, value in vars(self).items() if not hasattr(Consensus, name)}
-        return kept | {"row_labels": to_host(self.row_labels)}
-
     @cached_property
-    def labels(self) -> Array:
+    def labels(self) -> Result:
+        if self.extension:
+            return self.extension.labels
         return self.ensemble.per_point(self.row_labels, "cluster")
 
     @cached_property
-    def confidence(self) -> Array:
+    def confidence(self) -> Result:
+        if self.extension:
+            return self.extension.confidence
         return self.ensemble.per_point(self._item_consensus[0], "confidence")
 
     @cached_property
-    def runner_up(self) -> Array:
+    def runner_up(self) -> Result:
+        if self.extension:
+            return self.extension.runner_up
         return self.ensemble.per_point(self._item_consensus[1], "runner_up")
 
     @cached_property
-    def cluster_stability(self) -> Array:
+    def cluster_stability(self) -> Result:
+        if self.extension:
+            return self.extension.cluster_stability
         of_rows = (self.row_labels, self._item_consensus[0], to_host(self.ensemble.H.counts))
         return self.ensemble.export(mean_confidence(*confidence_sums(self.n_clusters, *of_rows)))
 
@@ -125,8 +153,7 @@ class Consensus:
         profile = self._profile.on(backend)
         for block in row_blocks(len(new), len(codes.table)):
             unseen = codes._replace(table=xp.take(codes.table, new[block], axis=1))
-            H = Hypergraph(backend, unseen, xp.ones(len(new[block]), np.int64))
-            labels[new[block]] = closest_clusters(H, profile)
+            labels[new[block]] = closest_clusters(Hypergraph.of_points(backend, unseen), profile)
         return labels
 
     @cached_property

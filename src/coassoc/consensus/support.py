@@ -20,7 +20,11 @@ class Profile(NamedTuple):
 
     @staticmethod
     def of(H: Hypergraph, labels: Array, n_clusters: int) -> Profile:
-        inside = H.count_by(labels, n_clusters).astype(np.float64)
+        return Profile.of_counts(H, H.count_by(labels, n_clusters))
+
+    @staticmethod
+    def of_counts(H: Hypergraph, counts: Array) -> Profile:
+        inside = H.backend.asarray(counts, np.float64)
         return Profile(inside, H.partition_sums(inside)[H.owners])
 
     def on(self, backend: Backend) -> Profile:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +12,14 @@ from coassoc.backends import export, is_on_device, require_memory, row_blocks, t
 from coassoc.backends.base import Array, Backend, Points
 from coassoc.backends.points import sparse_rows
 from coassoc.data.ranges import column_extremes
-from coassoc.validation import ConsensusWarning
+from coassoc.storage.parts import stored
+from coassoc.validation import warn
 
 _SAMPLE = 512
 _FARTHEST = 2.0**20  # new rows beyond this would leave float32 no digits to compare
 
 
+@stored("frame")
 class Frame(NamedTuple):
     """A shift and a power-of-two scale, neither of which changes a Euclidean clustering.
 
@@ -85,11 +86,9 @@ def normalise(backend: Backend, X: Any) -> tuple[Points, Frame]:
 def _warn_of_far_outliers(gaps: Array, extent: float, n_rows: int) -> None:
     """Warn if most rows' gaps to the origin would vanish in k-means' fixed-point sums."""
     if 2 * int((gaps < extent * 2.0**-56 * n_rows).sum()) > len(gaps):
-        warnings.warn(
+        warn(
             f"X has a value {extent:.3g} from its median, so far that most rows look the same "
-            "beside it. If it stands for missing data, impute it; otherwise clip or transform X.",
-            ConsensusWarning,
-            stacklevel=3,
+            "beside it. If it stands for missing data, impute it; otherwise clip or transform X."
         )
 
 

@@ -8,14 +8,17 @@ import numpy as np
 
 from coassoc.backends import row_blocks, to_host
 from coassoc.backends.base import Array, Backend, Points, SparseRows
-from coassoc.backends.points import project
+from coassoc.backends.points import dense_rows, project
 from coassoc.backends.threads import one_blas_thread
+from coassoc.storage.parts import stored
 
+REDUCED_FEATURES = 50
 _SAMPLE = 16_384  # dense rows that the components are learnt from
 _SPARE = 14
 _ROUNDS = 3
 
 
+@stored("projection")
 class Projection(NamedTuple):
     """x·matrix - shift. Holds host arrays only."""
 
@@ -35,15 +38,20 @@ class Projection(NamedTuple):
         return Projection(*(part * factors for part in self))
 
 
-def project_points(
-    backend: Backend, points: Points, n_components: int, rng: np.random.Generator
-) -> tuple[Array, Projection]:
-    """Return the leading components as dense `Points`, and the projection for new rows."""
-    projection = principal_components(backend, points, n_components, rng)
-    projected = projection.apply(backend, points)
-    scale = 2.0 ** -int(np.frexp(float(abs(projected).max()))[1])
-    projected *= np.float32(scale)
-    return projected, projection.times(scale)
+def leading_components(
+    backend: Backend, points: Points, rng: np.random.Generator
+) -> Projection | None:
+    """Return the projection on `REDUCED_FEATURES` components, if there are more features."""
+    if points.shape[1] <= REDUCED_FEATURES:
+        return None
+    return principal_components(backend, points, REDUCED_FEATURES, rng)
+
+
+def projected(backend: Backend, points: Points, projection: Projection | None) -> Array:
+    """Return the points as a dense array, on the components if there are any."""
+    if projection is None:
+        return dense_rows(backend, points, slice(None))
+    return projection.apply(backend, points)
 
 
 def principal_components(

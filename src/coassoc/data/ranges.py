@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from sklearn.preprocessing import normalize
 
-from coassoc.backends import get_backend, is_on_device, row_blocks, to_host
+from coassoc.backends import export, get_backend, is_on_device, row_blocks, to_host
+from coassoc.backends.base import Backend
+from coassoc.backends.points import to_unit_length
+from coassoc.storage.parts import stored
 
 
 def column_extremes(X: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -23,32 +27,43 @@ def column_extremes(X: Any) -> tuple[np.ndarray, np.ndarray]:
     return edges.min(axis=0), edges.max(axis=0)
 
 
-def half_ranges(X: Any) -> np.ndarray:
-    """Return half of each column's range, which cannot overflow, or 1 if it is constant."""
-    low, high = (edge.astype(float) for edge in column_extremes(X))
-    halves = high / 2 - low / 2
-    return np.where(halves > 0, halves, 1)
+@stored("unit-ranges")
+@dataclass(frozen=True)
+class UnitRanges:
+    """Divides each feature by half its range. Zeros stay, and so does sparsity."""
+
+    divisors: np.ndarray
+
+    @staticmethod
+    def of(extremes: np.ndarray) -> UnitRanges:
+        """Halves cannot overflow. A constant feature stays as it is."""
+        low, high = extremes.astype(float)
+        halves = high / 2 - low / 2
+        return UnitRanges(np.where(halves > 0, halves, 1))
+
+    def __call__(self, backend: Backend, X: Any) -> Any:
+        """Return a copy of checked data, where it lies."""
+        dtype = np.result_type(X.dtype, np.float32)
+        divisors = np.maximum(self.divisors, np.finfo(dtype).tiny).astype(dtype)
+        if scipy.sparse.issparse(X):
+            X = X.astype(dtype)
+            X.data /= divisors[X.indices]
+            return X
+        return X / export(divisors, is_on_device(X))
 
 
-def divide_columns(X: Any, divisors: np.ndarray) -> Any:
-    """Return a scaled copy of checked data, where it lies. Zeros stay, and so does sparsity."""
-    dtype = np.result_type(X.dtype, np.float32)
-    divisors = np.maximum(divisors, np.finfo(dtype).tiny).astype(dtype)
-    if scipy.sparse.issparse(X):
-        X = X.astype(dtype)
-        X.data /= divisors[X.indices]
-        return X
-    return X / (get_backend("cuda").asarray(divisors) if is_on_device(X) else divisors)
+@stored("unit-rows")
+class UnitRows:
+    """Scales each row to length 1. Zero rows stay."""
 
-
-def unit_rows(X: Any) -> Any:
-    """Return a copy of checked data with rows of length 1, where it lies. Zero rows stay."""
-    if scipy.sparse.issparse(X):
-        return normalize(normalize(X.astype(np.float64), norm="max"), copy=False)
-    xp = get_backend("cuda" if is_on_device(X) else "cpu").xp
-    out = xp.empty(X.shape, np.float32)
-    for rows in row_blocks(*X.shape):
-        block = X[rows].astype(np.float64)
-        block /= xp.maximum(abs(block).max(axis=1, keepdims=True), 1e-300)  # so squares are finite
-        out[rows] = block / xp.maximum(xp.linalg.norm(block, axis=1, keepdims=True), 1e-300)
-    return out
+    def __call__(self, backend: Backend, X: Any) -> Any:
+        """Return a copy of checked data, where it lies."""
+        if scipy.sparse.issparse(X):
+            return normalize(normalize(X.astype(np.float64), norm="max"), copy=False)
+        xp = get_backend("cuda" if is_on_device(X) else "cpu").xp
+        out = xp.empty(X.shape, np.float32)
+        for rows in row_blocks(*X.shape):
+            block = X[rows].astype(np.float64)
+            block /= xp.maximum(abs(block).max(axis=1, keepdims=True), 1e-300)  # finite squares
+            out[rows] = to_unit_length(xp, block)
+        return out

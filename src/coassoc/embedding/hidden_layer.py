@@ -8,6 +8,7 @@ import numpy as np
 
 from coassoc.backends import row_blocks, to_host
 from coassoc.backends.base import Array, Backend, Points, SparseRows
+from coassoc.storage.parts import stored
 
 _SAMPLE = 1024
 _SPREAD = 1.0  # of the pre-activations and of the biases: the sigmoid bends but is not flat
@@ -15,6 +16,7 @@ _OUTLYING = 0.01  # the farthest rows would otherwise flatten the layer for all 
 _FEW_FEATURES = 64  # up to here Φ is nearly singular, and float64 products cost little
 
 
+@stored("hidden-layer")
 class HiddenLayer(NamedTuple):
     """Φ = sigmoid(points·weights + biases)."""
 

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from coassoc.backends import export, get_backend, is_on_device, require_memory, row_blocks, to_host
 from coassoc.backends.base import Array, Measure, SparseRows
 from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.numerics.linkage.similarity import Similarity
+from coassoc.storage.parts import stored
+from coassoc.storage.state import Stored
+from coassoc.typing import CoAssociationKind, Data, Result, Vector
 from coassoc.validation import check_choice, check_count, check_weights
 
-MATRICES = ("mean", "eac", "eeac", "itou", "monti")
+MATRICES = get_args(CoAssociationKind)
 _RADIX = 4096  # two counts below it pack exactly into one float32
 
 
@@ -61,7 +65,8 @@ def _relative(weights: Array) -> Array:
     return weights / (float(weights.max()) or 1.0)
 
 
-class CoAssociation:
+@stored("CoAssociation", omit=("_on_device",), public="coassoc")
+class CoAssociation(Stored):
     """The n x n co-association of an ensemble, never stored unless you ask for it.
 
     Get one from `Ensemble.coassociation`. It works with `@` and with
@@ -71,6 +76,7 @@ class CoAssociation:
 
     __array_ufunc__ = None  # so that `array @ operator` reaches __rmatmul__
     dtype = np.dtype(np.float64)
+    _on_device = False
 
     def __init__(
         self,
@@ -81,26 +87,24 @@ class CoAssociation:
         cluster_weights: Any,
         matrix: str,
     ) -> None:
-        self._graph, self._row_of_point, self._on_device = H, row_of_point, on_device
-        n = len(row_of_point)
-        self.shape = (n, n)
+        self._H, self._row_of_point, self._on_device = H, row_of_point, on_device
+        n, self._matrix = len(row_of_point), matrix
         self._point_weights = check_weights(H.backend, point_weights, "point_weights", n)
         self._cluster_weights = check_weights(
             H.backend, cluster_weights, "cluster_weights", H.n_clusters
         )
         is_weighted = point_weights is not None or cluster_weights is not None
-        weights = self._cluster_weights if is_weighted else None
-        self._matrix, self._similarity = matrix, row_similarity(H, matrix, None, weights)
+        self._similarity = row_similarity(
+            H, matrix, None, self._cluster_weights if is_weighted else None
+        )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle to the host, as an ensemble does."""
-        weights = (self._point_weights, self._cluster_weights)
-        kept = (to_host(values) if self._matrix == "mean" else None for values in weights)
-        return CoAssociation, (self._graph, to_host(self._row_of_point), False, *kept, self._matrix)
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._row_of_point), len(self._row_of_point)
 
-    def __matmul__(self, other: Any) -> Array:
+    def __matmul__(self, other: Vector | Data) -> Result:
         """Multiply a vector or a matrix: in O(nM) a column, or O(n²M) for a ratio."""
-        H, backend, xp = self._graph, self._graph.backend, self._graph.backend.xp
+        H, backend, xp = self._H, self._H.backend, self._H.backend.xp
         right = backend.asarray(other, np.float64)
         if right.ndim not in (1, 2) or len(right) != self.shape[0]:
             raise ValueError(f"Cannot multiply shapes {self.shape} and {right.shape}.")
@@ -118,15 +122,17 @@ class CoAssociation:
 
     matvec = rmatvec = matmat = rmatmat = __matmul__
 
-    def __rmatmul__(self, other: Any) -> Array:
+    def __rmatmul__(self, other: Vector | Data) -> Result:
         left = get_backend("cuda" if is_on_device(other) else "cpu").asarray(other)
         return (self @ left.T).T
 
-    def tile(self, rows: Any, columns: Any = slice(None)) -> Array:
+    def tile(
+        self, rows: slice | int | Vector, columns: slice | int | Vector = slice(None)
+    ) -> Result:
         """Return the entries at some rows and columns, each given as a slice, indices or a mask."""
         return export(self._tile(rows, columns), self._on_device)
 
-    def tiles(self, size: int = 2048) -> Iterator[tuple[slice, slice, Array]]:
+    def tiles(self, size: int = 2048) -> Iterator[tuple[slice, slice, Result]]:
         """Yield (rows, columns, entries) for tiles that cover the whole matrix."""
         n, size = self.shape[0], check_count(size, "size")
         spans = [slice(start, min(start + size, n)) for start in range(0, n, size)]
@@ -134,7 +140,7 @@ class CoAssociation:
             for columns in spans:
                 yield rows, columns, self.tile(rows, columns)
 
-    def to_dense(self, dtype: Any = np.float64) -> Array:
+    def to_dense(self, dtype: DTypeLike = np.float64) -> Result:
         """Return the whole matrix, or raise MemoryError at once if it cannot fit."""
         n = self.shape[0]
         home = get_backend("cuda" if self._on_device else "cpu")
@@ -146,17 +152,21 @@ class CoAssociation:
         return out
 
     @cached_property
+    def _similarity(self) -> Similarity:
+        """A stored operator makes it again."""
+        weights = self._cluster_weights if self._matrix == "mean" else None
+        return row_similarity(self._H, self._matrix, None, weights)
+
+    @cached_property
     def _points_by_row(self) -> SparseRows:
         """The matrix that adds up the points of each distinct row."""
-        backend, n = self._graph.backend, self.shape[0]
+        backend, n = self._H.backend, self.shape[0]
         bounds, rows = backend.xp.arange(n + 1), self._row_of_point.astype(np.int32)
         ones = backend.xp.ones(n, np.float32)
-        return backend.transpose(
-            SparseRows(ones, rows, bounds[:-1], bounds[1:], self._graph.n_rows)
-        )
+        return backend.transpose(SparseRows(ones, rows, bounds[:-1], bounds[1:], self._H.n_rows))
 
     def _tile(self, rows: Any, columns: Any) -> Array:
-        backend = self._graph.backend
+        backend = self._H.backend
         left, right = self._points(rows), self._points(columns)
         needed = 12 * len(left) * len(right)
         require_memory(backend, needed, "This tile", "Ask for fewer rows or columns.")
@@ -167,7 +177,7 @@ class CoAssociation:
         return result
 
     def _points(self, index: Any) -> Array:
-        backend, n = self._graph.backend, self.shape[0]
+        backend, n = self._H.backend, self.shape[0]
         if isinstance(index, slice):
             return backend.xp.arange(*index.indices(n))
         # On the host, where an index out of range is an error and does not wrap.

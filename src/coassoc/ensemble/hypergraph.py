@@ -5,16 +5,31 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from coassoc.backends import get_backend, occurrences, require_memory, to_host
+from coassoc.backends import get_backend, occurrences, require_memory
 from coassoc.backends.base import Array, Backend, Codes, Crossing, SparseRows, owners_of
+from coassoc.numerics.information import entropy, xlogx
+from coassoc.storage.parts import stored
 
 _STRIP_ENTRIES = 2**25
 
 
+stored("codes")(Codes)
+
+
+class Splits(NamedTuple):
+    """How the partitions split each other's clusters, on the points that both of a pair label."""
+
+    entropy: Array  # of each cluster's pieces: the mean over the partitions that meet it, in nats
+    total: Array  # (partitions, partitions): the points
+    sizes: Array  # Σ x·ln x over the clusters of the row's partition
+    joint: Array  # Σ x·ln x over the overlaps
+
+
+@stored("hypergraph")
 class Hypergraph:
     """Distinct label rows in lexicographic order, each with the number of points that have it.
 
@@ -23,12 +38,28 @@ class Hypergraph:
 
     def __init__(self, backend: Backend, codes: Codes, counts: Array) -> None:
         self.backend, self.codes, self.counts = backend, codes, counts
-        self.n_partitions, self.n_rows = codes.table.shape
-        self.n_clusters = int(codes.offsets[-1])
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle to the host, so that a machine without a GPU can load it."""
-        return _on_cpu, (to_host(self.codes.table), self.codes.offsets, to_host(self.counts))
+    @cached_property
+    def backend(self) -> Backend:
+        """A stored hypergraph comes back on the CPU."""
+        return get_backend("cpu")
+
+    @property
+    def n_partitions(self) -> int:
+        return self.codes.table.shape[0]
+
+    @property
+    def n_rows(self) -> int:
+        return self.codes.table.shape[1]
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.codes.offsets[-1])
+
+    @staticmethod
+    def of_points(backend: Backend, codes: Codes) -> Hypergraph:
+        """Return a row for each point, in their order, whether or not they are distinct."""
+        return Hypergraph(backend, codes, backend.xp.ones(codes.table.shape[1], np.int64))
 
     def on(self, backend: Backend) -> Hypergraph:
         if backend is self.backend:
@@ -77,6 +108,17 @@ class Hypergraph:
     def crossing(self) -> Crossing:
         """The contingency matrix G = HᵀH, as `crossing.table`."""
         return cross(self.backend, self.codes, self.codes, self.counts)
+
+    @cached_property
+    def splits(self) -> Splits:
+        """The summary of the contingency matrix that several scores need."""
+        xp, parts = self.backend.xp, []
+        for part, crossing in self.strips():
+            overlaps = self.backend.overlaps(crossing)
+            total, joint = overlaps.total, overlaps.xlogx
+            mean = entropy(xp, total, joint).sum(axis=1) / (total > 0).sum(axis=1)
+            parts.append((mean, *map(part.partition_sums, (total, xlogx(xp, total), joint))))
+        return Splits(*map(xp.concatenate, zip(*parts, strict=True)))
 
     def strips(self, reference: Codes | None = None) -> Iterator[tuple[Hypergraph, Crossing]]:
         """Yield runs of partitions, each crossed with all of `reference`, by default these codes.
@@ -179,10 +221,6 @@ class Hypergraph:
         places = xp.full(self.n_rows, -1, np.int64)
         places[covered] = inverse
         return H, places
-
-
-def _on_cpu(table: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> Hypergraph:
-    return Hypergraph(get_backend("cpu"), Codes(table, offsets), counts)
 
 
 def require_contingency(backend: Backend, n_left: int, n_right: int) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import numbers
 import re
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import scipy.sparse
 
 from coassoc.backends import is_on_device, require_memory, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.validation import ConsensusWarning, check_in_memory
+from coassoc.validation import check_in_memory, warn
 
 _MANY_ROWS = 50
 _LAYOUT = "A label table has one row for each point and one column for each partition."
@@ -53,22 +52,18 @@ def warn_if_transposed(n_points: int, names: list[np.ndarray]) -> None:
         for column in names
     )
     if len(names) > n_points * (10 if whole else 1):
-        warnings.warn(
+        warn(
             f"The label table has {n_points} rows and {len(names)} columns, so it looks "
-            f"transposed. {_LAYOUT} If yours has one partition a row, pass its transpose.",
-            ConsensusWarning,
-            stacklevel=3,
+            f"transposed. {_LAYOUT} If yours has one partition a row, pass its transpose."
         )
 
 
 def warn_of_id_columns(n_points: int, names: list[np.ndarray]) -> None:
     ids = [index for index, column in enumerate(names) if len(column) == n_points > _MANY_ROWS]
     if ids:
-        warnings.warn(
+        warn(
             f"Column {ids[0]} of the label table gives every row a label of its own, so it looks "
-            "like an id and not a clustering. Drop it, or make it the index.",
-            ConsensusWarning,
-            stacklevel=3,
+            "like an id and not a clustering. Drop it, or make it the index."
         )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -10,7 +11,6 @@ import scipy.sparse
 
 from coassoc.backends import (
     BackendName,
-    export,
     get_backend,
     occurrences,
     require_memory,
@@ -19,6 +19,7 @@ from coassoc.backends import (
 )
 from coassoc.backends.base import Array, Backend, Codes
 from coassoc.backends.points import dense_rows
+from coassoc.data.form import Form
 from coassoc.ensemble.coassociation import CoAssociation
 from coassoc.ensemble.hypergraph import Hypergraph, distinct_rows
 from coassoc.ensemble.label_tables import (
@@ -27,17 +28,22 @@ from coassoc.ensemble.label_tables import (
     warn_if_transposed,
     warn_of_id_columns,
 )
-from coassoc.validation import index_of, lies_on_device, with_index
+from coassoc.storage.parts import stored
+from coassoc.storage.state import Stored
+from coassoc.typing import CoAssociationKind, LabelTable, Result, Vector
 
 Labeller: TypeAlias = Callable[[Backend, Any], Array]
 """Labels checked rows as the members would: whole numbers (partitions, rows), -1 to abstain."""
 
 
-class Ensemble:
+@stored("Ensemble", public="coassoc")
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Ensemble(Stored):
     """M partitions of the same n points, with K clusters in all.
 
     Only the distinct label rows are stored. Per-cluster arrays run in partition order, then by
     ascending label. Results are CuPy arrays if the labels came from the GPU, else NumPy arrays.
+    An ensemble cannot be changed.
 
     Parameters
     ----------
@@ -55,11 +61,15 @@ class Ensemble:
         The rows' index, if the input had one.
     """
 
-    index: Any = None
+    H: Hypergraph
+    row_of_point: Array
+    label_names: list[np.ndarray]
+    n_distinct_rows: int
+    form: Form
+    labeller: Labeller | None = None
 
-    def __init__(self, labels: Any, *, backend: BackendName = "auto") -> None:
-        self._read(get_backend(backend), labels, lies_on_device(labels), None)
-        self.index = index_of(labels)
+    def __init__(self, labels: LabelTable, *, backend: BackendName = "auto") -> None:
+        vars(self).update(_read(get_backend(backend), labels), form=Form.of(labels))
         warn_if_transposed(self.n_points, self.label_names)
         warn_of_id_columns(self.n_points, self.label_names)
 
@@ -68,41 +78,33 @@ class Ensemble:
         cls,
         backend: Backend,
         labels: Array,
-        on_device: bool,
-        labeller: Labeller | None,
+        *,
+        counts: Array | None = None,
         stand_ins: Array | None = None,
-    ) -> Ensemble:
-        """Build an ensemble from members' (partitions, n) labels, and their way to label more.
+        **fields: Any,
+    ) -> Self:
+        """Build an ensemble from members' (partitions, n) labels; `fields` are its others.
 
-        With `stand_ins`, point i has the labels in column `stand_ins[i]` of a narrower table.
+        With `counts`, column i stands for `counts[i]` points, which get one `row_of_point` in all.
+        With `stand_ins`, point i has the labels in column `stand_ins[i]`.
         """
-        ensemble = cls.__new__(cls)
         if stand_ins is None:
-            ensemble._read(backend, labels.T, on_device, labeller)
-            return ensemble
+            return cls._of({"form": Form()} | _read(backend, labels.T, counts) | fields)
         counts = occurrences(backend, stand_ins, labels.shape[1])
-        used = backend.xp.flatnonzero(counts)
+        used, rows = backend.xp.flatnonzero(counts), backend.xp.zeros(len(counts), np.int64)
         labels = backend.xp.take(labels, used, axis=1)
-        ensemble._read(backend, labels.T, on_device, labeller, counts[used])
-        rows = backend.xp.zeros(len(counts), np.int64)
-        rows[used] = ensemble.row_of_point
-        ensemble.row_of_point, ensemble.n_points = rows[stand_ins], len(stand_ins)
+        narrow = cls.from_members(backend, labels, counts=counts[used], **fields)
+        rows[used] = narrow.row_of_point
+        return narrow._with(row_of_point=rows[stand_ins])
+
+    @classmethod
+    def _of(cls, fields: dict[str, Any]) -> Self:
+        ensemble = cls.__new__(cls)
+        vars(ensemble).update(fields)
         return ensemble
 
-    def _read(
-        self,
-        backend: Backend,
-        table: Any,
-        on_device: bool,
-        labeller: Labeller | None,
-        counts: Array | None = None,
-    ) -> None:
-        labels, self.label_names = read_table(backend, table)
-        sizes = np.array([len(names) for names in self.label_names])
-        self.H, self.row_of_point = distinct_rows(backend, labels, sizes, counts)
-        self.on_device, self.labeller = on_device, labeller
-        self.n_partitions, self.n_points = labels.shape
-        self.n_base_clusters, self.n_distinct_rows = self.H.n_clusters, self.H.n_rows
+    def _with(self, **changes: Any) -> Self:
+        return self._of(vars(self) | changes)
 
     def __repr__(self) -> str:
         return (
@@ -110,15 +112,28 @@ class Ensemble:
             f"{self.n_base_clusters:,} clusters, on {self.backend.name})"
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"row_of_point": to_host(self.row_of_point), "on_device": False}
-
     @property
     def backend(self) -> Backend:
         return self.H.backend
 
     @property
-    def labels(self) -> Array:
+    def n_points(self) -> int:
+        return self.H.n_points
+
+    @property
+    def n_partitions(self) -> int:
+        return self.H.n_partitions
+
+    @property
+    def n_base_clusters(self) -> int:
+        return self.H.n_clusters
+
+    @property
+    def index(self) -> Any:
+        return self.form.index
+
+    @property
+    def labels(self) -> Result:
         """The int32 (n, M) table. Each partition's labels count from 0, and -1 abstains."""
         table, offsets = self.H.codes
         local = self.backend.xp.maximum(
@@ -127,12 +142,12 @@ class Ensemble:
         return self.export(self.backend.xp.ascontiguousarray(local.T)[self.row_of_point])
 
     @property
-    def cluster_sizes(self) -> Array:
+    def cluster_sizes(self) -> Result:
         """The number of points in each base cluster."""
         return self.export(self.H.cluster_sizes.copy())
 
     @property
-    def cluster_partitions(self) -> Array:
+    def cluster_partitions(self) -> Result:
         """The partition of each base cluster."""
         return self.export(self.H.owners.copy())
 
@@ -147,18 +162,22 @@ class Ensemble:
         bounds = xp.concatenate([xp.zeros(1, np.int64), self.H.votes[self.row_of_point].cumsum()])
         indices = entries[entries >= 0]
         parts = tuple(map(self.export, (xp.ones(len(indices), np.float32), indices, bounds)))
-        if not self.on_device:
+        if not self.form.on_device:
             return scipy.sparse.csr_array(parts, shape=shape)
         from cupyx.scipy.sparse import csr_matrix
 
         return csr_matrix(parts, shape=shape)
 
-    def contingency(self) -> Array:
+    def contingency(self) -> Result:
         """Return G = HᵀH, int64 (K, K): the contingency tables of all pairs of partitions."""
         return self.export(self.H.crossing.table.copy())
 
     def coassociation(
-        self, point_weights: Any = None, cluster_weights: Any = None, *, matrix: str = "mean"
+        self,
+        point_weights: Vector | None = None,
+        cluster_weights: Vector | None = None,
+        *,
+        matrix: CoAssociationKind = "mean",
     ) -> CoAssociation:
         """Return the n x n co-association as a lazy operator.
 
@@ -176,15 +195,15 @@ class Ensemble:
             label both (Monti et al. 2003). Only "mean" takes weights.
         """
         weights = (point_weights, cluster_weights)
-        return CoAssociation(self.H, self.row_of_point, self.on_device, *weights, matrix)
+        return CoAssociation(self.H, self.row_of_point, self.form.on_device, *weights, matrix)
 
     def export(self, array: Array) -> Array:
         """Return an array where this ensemble's input lay: on the GPU or on the host."""
-        return export(array, self.on_device)
+        return self.form.export(array)
 
     def per_point(self, of_rows: Array, name: str) -> Any:
         """Give each point the value of its distinct row, in the form that the input had."""
-        return with_index(self.export(of_rows[self.row_of_point]), self.index, name)
+        return self.form.export(of_rows[self.row_of_point], name)
 
     def by_point(self) -> Codes:
         """Return the codes of every point, not of the distinct rows."""
@@ -196,16 +215,10 @@ class Ensemble:
         xp, span, (table, offsets) = self.backend.xp, int(labels.max()) + 2, self.H.codes
         rows, found = rank_numbers(self.backend, self.row_of_point * span + (labels + 1))
         keys, counts = self.backend.asarray(found), occurrences(self.backend, rows, len(found))
-        split, parents = self._copy(), keys // span
-        split.H = Hypergraph(self.backend, Codes(xp.take(table, parents, axis=1), offsets), counts)
-        split.row_of_point = rows.astype(np.int64, copy=False)
+        parents = keys // span
+        H = Hypergraph(self.backend, Codes(xp.take(table, parents, axis=1), offsets), counts)
+        split = self._with(H=H, row_of_point=rows.astype(np.int64, copy=False))
         return split, parents, keys % span - 1
-
-    def _copy(self) -> Self:
-        """A shallow copy; `copy.copy` would go through the host, as pickling does."""
-        twin = type(self).__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
 
     def encode(self, backend: Backend, labels: Array) -> Codes:
         """Number the members' (partitions, rows) labels for new rows; unknown labels abstain."""
@@ -229,12 +242,17 @@ class Ensemble:
         return Codes(table, offsets)
 
 
-def as_ensemble(labels: Any, backend: Any = "auto") -> Ensemble:
+def as_ensemble(labels: Ensemble | LabelTable, backend: Any = "auto") -> Ensemble:
     """Read a label table, or move an ensemble to a backend; "auto" leaves it where it is."""
     if not isinstance(labels, Ensemble):
         return Ensemble(labels, backend=backend)
     if backend in ("auto", labels.backend.name):
         return labels
-    target, moved = get_backend(backend), labels._copy()
-    moved.H, moved.row_of_point = labels.H.on(target), target.asarray(labels.row_of_point)
-    return moved
+    target = get_backend(backend)
+    return labels._with(H=labels.H.on(target), row_of_point=target.asarray(labels.row_of_point))
+
+
+def _read(backend: Backend, table: Any, counts: Array | None = None) -> dict[str, Any]:
+    labels, names = read_table(backend, table)
+    H, rows = distinct_rows(backend, labels, np.array(list(map(len, names))), counts)
+    return {"H": H, "row_of_point": rows, "label_names": names, "n_distinct_rows": H.n_rows}

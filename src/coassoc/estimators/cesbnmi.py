@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
-import numpy as np
+from typing import Self
 
 from coassoc.backends import BackendName
-from coassoc.consensus.methods import CESBNMI_ROUTES
-from coassoc.consensus.results import Consensus
-from coassoc.ensemble import Ensemble
+from coassoc.consensus.cesbnmi import CESBNMI_ROUTES
+from coassoc.consensus.methods import Method
+from coassoc.data.reading import read_rows
+from coassoc.data.workspace import Workspace
 from coassoc.ensemble.coassociation import MATRICES
-from coassoc.estimators.base import ClusterCount, EnsembleClusterer
-from coassoc.estimators.combination import combine
-from coassoc.members.assemble import MemberChoice, root_of
-from coassoc.scores.selection import StabilityMeasure, check_measure
-from coassoc.validation import Seed, check_choice, check_positive
+from coassoc.estimators.base import Clusterer
+from coassoc.estimators.label_consensus import fit_by_labels
+from coassoc.members.assemble import root_of
+from coassoc.progress import reporting
+from coassoc.storage.parts import stored
+from coassoc.typing import (
+    ClusterCount,
+    CoAssociationKind,
+    Data,
+    MemberChoice,
+    OnError,
+    Seed,
+    StabilityMeasure,
+)
+from coassoc.validation import check_choice, check_positive, make_rng
 
 
-class CESBNMI(EnsembleClusterer):
+@stored("CESBNMI", public="coassoc")
+class CESBNMI(Clusterer):
     """Consensus of the most stable clusters of many clusterings.
 
     The defaults are the paper's choice. Points that no selected cluster covers join the cluster
@@ -41,6 +53,8 @@ class CESBNMI(EnsembleClusterer):
     consensus : {"average", "single", "complete", "cspa", "hgpa", "mcla", "kmeans", "fcm"}
     matrix : {"itou", "eeac", "eac", "mean", "monti"}
         The co-association that a linkage links; see `Ensemble.coassociation`.
+    exact : bool
+        Link all distinct label rows, however many; see `combine`.
     on_error : {"raise", "skip"}
         Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
@@ -72,8 +86,9 @@ class CESBNMI(EnsembleClusterer):
         measure: StabilityMeasure = "bnmi",
         keep: float = 0.5,
         consensus: str = "average",
-        matrix: str = "itou",
-        on_error: str = "raise",
+        matrix: CoAssociationKind = "itou",
+        exact: bool = False,
+        on_error: OnError = "raise",
         backend: BackendName = "auto",
         random_state: Seed = None,
         verbose: bool = False,
@@ -86,28 +101,24 @@ class CESBNMI(EnsembleClusterer):
         self.keep = keep
         self.consensus = consensus
         self.matrix = matrix
+        self.exact = exact
         self.on_error = on_error
         self.backend = backend
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_settings(self) -> None:
-        check_measure(self.measure)
-        check_positive(self.keep, "keep", maximum=1)
-        check_choice(self.consensus, "consensus", CESBNMI_ROUTES)
-        check_choice(self.matrix, "matrix", MATRICES)
+    def fit(self, X: Data, y: object = None) -> Self:
+        options = {
+            "consensus": check_choice(self.consensus, "consensus", CESBNMI_ROUTES),
+            "matrix": check_choice(self.matrix, "matrix", MATRICES),
+        }
+        keep = check_positive(self.keep, "keep", maximum=1)
+        method = Method("cesbnmi", options, keep, self.measure, exact=self.exact)
+        rng = make_rng(self.random_state)
+        workspace = Workspace.of(read_rows(X, self), rng)
+        with reporting(self.verbose):
+            return self._keep(*fit_by_labels(self, workspace, method, _default_range, rng))
 
-    def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
-        return 2, max(root_of(n_rows), n_clusters)
 
-    def _combine(self, ensemble: Ensemble, n_clusters: int, rng: np.random.Generator) -> Consensus:
-        return combine(
-            ensemble,
-            n_clusters,
-            "cesbnmi",
-            keep=self.keep,
-            measure=self.measure,
-            random_state=rng,
-            consensus=self.consensus,
-            matrix=self.matrix,
-        )
+def _default_range(n_rows: int, n_clusters: int) -> tuple[int, int]:
+    return 2, max(root_of(n_rows), n_clusters)

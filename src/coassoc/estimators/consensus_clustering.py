@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from coassoc.backends import BackendName, to_host
-from coassoc.backends.base import Array, Backend
-from coassoc.consensus.methods import find_method
-from coassoc.consensus.results import Consensus
-from coassoc.data.ranges import unit_rows
+from coassoc.backends import BackendName
+from coassoc.consensus.combination import find_consensus
+from coassoc.consensus.extension import extend
+from coassoc.consensus.methods import Method
+from coassoc.data.ranges import UnitRows
+from coassoc.data.reading import read_rows
 from coassoc.data.workspace import Workspace
-from coassoc.ensemble import Ensemble
-from coassoc.estimators.base import ClusterCount, MemberClusterer
-from coassoc.estimators.combination import combine
-from coassoc.graphs.neighbourhood import neighbourhood_of
+from coassoc.ensemble.hypergraph import require_contingency
+from coassoc.estimators.base import Clusterer, sampled_steps
+from coassoc.estimators.vertex_labeller import follow_vertices
+from coassoc.graphs.neighbourhood import Neighbourhood
 from coassoc.graphs.refinement import smoothed, weigh_members
-from coassoc.members.assemble import MemberChoice, StackedLabeller, kinds_of
-from coassoc.scores.selection import StabilityMeasure, check_measure
-from coassoc.validation import Seed, check_choice, check_count, check_positive
+from coassoc.members.assemble import assemble, draw_cluster_counts, kinds_of
+from coassoc.progress import reporting
+from coassoc.selection.resampling import decide_n_clusters
+from coassoc.storage.parts import stored
+from coassoc.typing import ClusterCount, Data, MemberChoice, OnError, Seed, StabilityMeasure
+from coassoc.validation import check_choice, check_count, make_rng
 
 DEFAULT_MEMBERS = ("spectral", "community", "spectral-scaled", "community-scaled", "kmeans-scaled")
 
 
-class ConsensusClustering(MemberClusterer):
+@stored("ConsensusClustering", public="coassoc")
+class ConsensusClustering(Clusterer):
     """Cluster data by combining neighbour-graph members and k-means members.
 
     Members are weighed by how few neighbours they part, and combined; then a short random walk
@@ -44,7 +49,7 @@ class ConsensusClustering(MemberClusterer):
         Each member draws its number of clusters from this range, ends included. By default the
         members of each kind are spread evenly from n_clusters to 2·n_clusters.
     method : str
-        Any method of `combine`. Only "lwea" uses the members' weights.
+        Any method of `combine`. Only "lwea" takes the weights from the graphs.
     method_options : dict, optional
         The method's own options.
     keep : float in (0, 1], optional
@@ -54,6 +59,8 @@ class ConsensusClustering(MemberClusterer):
         "cosine" scales each row to unit length first, which suits embeddings and text.
     refine : bool
         Whether to take the random walk.
+    exact : bool
+        Link all distinct label rows, however many; see `combine`.
     on_error : {"raise", "skip"}
         Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
@@ -69,7 +76,8 @@ class ConsensusClustering(MemberClusterer):
     evidence_ : Evidence or None
         Why that number was chosen, if it was not given.
     member_weights_ : ndarray of shape (n_partitions,)
-        They sum to 1.
+        What each member counted for in the consensus. They sum to 1, and are equal under a method
+        that does not weigh partitions.
     backend_ : str
         The backend that ran.
     ensemble_ : Ensemble
@@ -87,9 +95,10 @@ class ConsensusClustering(MemberClusterer):
         method_options: dict[str, Any] | None = None,
         keep: float | None = None,
         measure: StabilityMeasure = "bnmi",
-        metric: str = "euclidean",
+        metric: Literal["euclidean", "cosine"] = "euclidean",
         refine: bool = True,
-        on_error: str = "raise",
+        exact: bool = False,
+        on_error: OnError = "raise",
         backend: BackendName = "auto",
         random_state: Seed = None,
         verbose: bool = False,
@@ -104,76 +113,58 @@ class ConsensusClustering(MemberClusterer):
         self.measure = measure
         self.metric = metric
         self.refine = refine
+        self.exact = exact
         self.on_error = on_error
         self.backend = backend
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_settings(self) -> None:
-        find_method(self.method, self.method_options or {})
-        check_choice(self.metric, "metric", ("euclidean", "cosine"))
-        if self.keep is not None:
-            check_positive(self.keep, "keep", maximum=1)
-        check_measure(self.measure)
+    def fit(self, X: Data, y: object = None) -> Self:
+        options, rng = self.method_options or {}, make_rng(self.random_state)
+        method = Method(self.method, options, self.keep, self.measure, exact=self.exact)
+        is_cosine = check_choice(self.metric, "metric", ("euclidean", "cosine")) == "cosine"
+        with reporting(self.verbose):
+            # Data
+            rescale = UnitRows() if is_cosine else None
+            rows = read_rows(X, self, is_rescaled=is_cosine).then(rescale)
+            workspace = Workspace.of(rows, rng)
+            n_clusters, evidence = decide_n_clusters(workspace, self.n_clusters, rng)
 
-    @property
-    def _rescales(self) -> bool:
-        return self.metric == "cosine"
+            # Graphs
+            neighbourhood = Neighbourhood(workspace, rng)
 
-    def _prepared(self, X: Any, reset: bool) -> Any:
-        return unit_rows(X) if self._rescales else X
+            # Members
+            counts = self._cluster_counts(workspace.n_rows, n_clusters, rng)
+            if method.name == "lwea":  # refuse now, not once the members have taken their time
+                require_contingency(workspace.backend, int(counts.max()), int(counts.sum()))
+            ensemble = assemble(workspace, self.members, counts, rng, self.on_error, neighbourhood)
 
-    def _needs_contingency(self) -> bool:
-        """Other methods refuse for themselves, if they need it."""
-        return self.method == "lwea"
+            # Weights
+            weights = weigh_members(neighbourhood, ensemble)
 
-    def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
-        return n_clusters, 2 * n_clusters
+            # Consensus
+            method = method.weighted(weights.partitions)
+            core = find_consensus(ensemble, n_clusters, method, rng, evidence)
+
+            # Refinement
+            before = after = core.row_labels[ensemble.row_of_point[neighbourhood.row_of_vertex]]
+            if self.refine:
+                after = smoothed(neighbourhood, before, weights.views)
+            core, labeller = follow_vertices(core, ensemble.labeller, neighbourhood, before, after)
+
+            # All rows
+            sampled = sampled_steps(workspace, ensemble, core, consensus=True)
+            result = extend(core, rows, ensemble.labeller, labeller, sampled)
+        assert result.partition_weights is not None
+        self.member_weights_ = result.partition_weights
+        return self._keep(ensemble, result, labeller, rescale)
 
     def _cluster_counts(self, n_rows: int, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
-        """Spread, not drawn: each kind needs a member with exactly n_clusters."""
+        """By default they are spread, not drawn: each kind needs a member with n_clusters."""
+        default = (n_clusters, 2 * n_clusters)
         if self.cluster_range is not None:
-            return super()._cluster_counts(n_rows, n_clusters, rng)
+            return draw_cluster_counts(self.n_partitions, self.cluster_range, default, n_rows, rng)
         members = np.arange(check_count(self.n_partitions, "n_partitions"))
-        low, high = self._default_cluster_range(n_rows, n_clusters)
         shares = np.array_split(members, len(kinds_of(self.members)))
-        counts = np.concatenate([np.geomspace(low, high, len(share)) for share in shares])
+        counts = np.concatenate([np.geomspace(*default, len(share)) for share in shares])
         return np.minimum(counts.round().astype(np.int64), n_rows)
-
-    def _cluster(
-        self, workspace: Workspace, n_clusters: int, rng: np.random.Generator, on_device: bool
-    ) -> Consensus:
-        xp, neighbourhood = workspace.backend.xp, neighbourhood_of(workspace, rng)
-        ensemble = self._make_members(workspace, n_clusters, rng, on_device)
-        verdict = weigh_members(neighbourhood, ensemble)
-        self.member_weights_ = verdict.partitions / verdict.partitions.sum()
-        options = {"partition_weights": self.member_weights_} if self.method == "lwea" else {}
-        options |= {"keep": self.keep, "measure": self.measure, **(self.method_options or {})}
-        result = combine(ensemble, n_clusters, self.method, random_state=rng, **options)
-
-        labels, vertex = result.row_labels[ensemble.row_of_point], neighbourhood.vertex_of_row
-        before = after = labels[neighbourhood.row_of_vertex]
-        follows = labels == before[vertex]
-        # Members that see all rows may part a row from its vertex, if the vertices are a sample.
-        self._unrefined = result if not follows.all() and _can_label(ensemble) else None
-        if self.refine:
-            after = smoothed(neighbourhood, before, verdict.views)
-            result = result.amended(xp.where(follows, after[vertex], labels))
-        self._finder = neighbourhood.finder
-        self._vertex_labels = np.stack([to_host(before), to_host(after)])
-        return result
-
-    def _label(self, backend: Backend, X: Any) -> Array:
-        """The nearest vertex decides, so this works whatever the members are."""
-        vertex = self._finder(backend, X)
-        before, after = backend.xp.take(backend.asarray(self._vertex_labels), vertex, axis=1)
-        if self._unrefined is None:
-            return after
-        assert isinstance(self.ensemble_.labeller, StackedLabeller)
-        labels = self._unrefined.assign(backend, self.ensemble_.labeller(backend, X, vertex))
-        return backend.xp.where(labels == before, after, labels)
-
-
-def _can_label(ensemble: Ensemble) -> bool:
-    assert isinstance(ensemble.labeller, StackedLabeller)
-    return not ensemble.labeller.unable

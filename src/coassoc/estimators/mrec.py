@@ -3,30 +3,39 @@
 from __future__ import annotations
 
 import math
-import warnings
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from coassoc.backends import BackendName, export, to_host
+from coassoc.backends import BackendName, to_host
 from coassoc.backends.base import Array, Backend
+from coassoc.consensus.extension import extend
 from coassoc.consensus.results import Consensus
-from coassoc.data.ranges import divide_columns, half_ranges
+from coassoc.data.kmeans import finish_kmeans
+from coassoc.data.ranges import UnitRanges
+from coassoc.data.reading import read_rows
 from coassoc.data.workspace import Workspace
-from coassoc.distributed.workspace import ShardedWorkspace
-from coassoc.estimators.base import ClusterCount, MemberClusterer
+from coassoc.embedding.embedder import Embedder
+from coassoc.ensemble.shards import labels_of_all
+from coassoc.estimators.base import Clusterer, sampled_steps
 from coassoc.estimators.uelm import UELM
-from coassoc.members.assemble import MemberChoice
+from coassoc.members.assemble import assemble, draw_cluster_counts
 from coassoc.members.families.kmeans import CentreLabeller
 from coassoc.numerics.kmeans import best_kmeans
-from coassoc.validation import ConsensusWarning, Seed, is_dask, make_rng
+from coassoc.progress import reporting
+from coassoc.selection.resampling import decide_n_clusters
+from coassoc.storage.parts import stored
+from coassoc.typing import ClusterCount, Data, MemberChoice, OnError, Result, Seed
+from coassoc.validation import make_rng, warn
 
 _FINEST = 50  # members' cost grows with their clusters, and √n would make it grow faster than n
 
 
-class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
+@stored("MREC", public="coassoc")
+class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     """Members with different objectives, a UELM embedding of their ensemble, then k-means.
 
     Time and memory are linear in n.
@@ -86,7 +95,7 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
         n_hidden: int = 1000,
         regularization: float = 100.0,
         rescale: bool = True,
-        on_error: str = "raise",
+        on_error: OnError = "raise",
         backend: BackendName = "auto",
         random_state: Seed = None,
         verbose: bool = False,
@@ -104,61 +113,55 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit_transform(self, X: Any, y: Any = None) -> Array:
+    def fit(self, X: Data, y: object = None) -> Self:
+        self._make_uelm(2, None)._check_settings()
+        rng = make_rng(self.random_state)
+        with reporting(self.verbose):
+            # Data
+            rows = read_rows(X, self, is_rescaled=self.rescale)
+            rescale = UnitRanges.of(rows.extremes) if self.rescale else None
+            workspace = Workspace.of(rows.then(rescale), rng)
+            backend, rows, n = workspace.backend, workspace.rows, workspace.n_rows
+            n_clusters, evidence = decide_n_clusters(workspace, self.n_clusters, rng)
+
+            # Members
+            default = (n_clusters, max(min(math.isqrt(n), _FINEST), 2 * n_clusters))
+            counts = draw_cluster_counts(self.n_partitions, self.cluster_range, default, n, rng)
+            ensemble = assemble(workspace, self.members, counts, rng, self.on_error)
+
+            # Embedding
+            uelm = self._make_uelm(n_clusters, int(rng.integers(2**31)))
+            uelm._fit(workspace, labels_of_all(rows, ensemble), make_rng(uelm.random_state))
+            embedder = uelm._embedder
+            embedding = points = embedder.embed(backend, workspace.points)
+
+            # Consensus
+            if ensemble.n_distinct_rows < n_clusters:
+                points = _without_rounding(backend, embedding, ensemble.row_of_point)
+            embedded = Workspace(backend, points, workspace.then(embedder, points))
+            labels, centres = _split(embedded, n_clusters, rng)
+            core = Consensus.of_points(ensemble, "mrec", labels, evidence)
+
+            # All rows
+            labeller = _EmbeddingLabeller(embedder, centres)
+            sampled = sampled_steps(workspace, ensemble, core, consensus=False)
+            result = extend(core, rows, ensemble.labeller, labeller, sampled)
+            self.embedding_: Result = workspace.map(embedder, embedding)
+        self.uelm_ = uelm
+        return self._keep(ensemble, result, labeller, rescale)
+
+    def fit_transform(self, X: Data, y: object = None) -> Result:
         """Fit, and return `embedding_`."""
         return self.fit(X).embedding_.copy()
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Data) -> Result:
         """Embed new rows, each on its own."""
         check_is_fitted(self, "labels_")
-        if is_dask(X):
-            return self._lazily("transform", X)
-        return self._by_row(self.uelm_._embed_rows, X)
+        return self._map(self.uelm_._embedder, X)
 
     @property
     def _n_features_out(self) -> int:
         return self.uelm_._n_features_out
-
-    def _check_settings(self) -> None:
-        self._make_uelm(2, None)._check_settings()
-
-    def _needs_contingency(self) -> bool:
-        return False
-
-    def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
-        return n_clusters, max(min(math.isqrt(n_rows), _FINEST), 2 * n_clusters)
-
-    @property
-    def _rescales(self) -> bool:
-        return self.rescale
-
-    def _prepared(self, X: Any, reset: bool) -> Any:
-        if reset:
-            self._divisors = half_ranges(X) if self.rescale else None
-        return X if self._divisors is None else divide_columns(X, self._divisors)
-
-    def _cluster(
-        self, workspace: Workspace, n_clusters: int, rng: np.random.Generator, on_device: bool
-    ) -> Consensus:
-        ensemble = self._make_members(workspace, n_clusters, rng, on_device)
-        uelm = self.uelm_ = self._make_uelm(n_clusters, int(rng.integers(2**31)))
-        uelm._fit(workspace, workspace.member_labels(ensemble), make_rng(uelm.random_state))
-        embedding = uelm._embed(workspace.backend, workspace.points)
-        if isinstance(workspace, ShardedWorkspace):
-            self.embedding_ = workspace.shards.map(uelm._embed_rows, float, embedding.shape[1])
-        else:
-            self.embedding_ = export(embedding, on_device)
-        if ensemble.n_distinct_rows < n_clusters:
-            embedding = _without_rounding(workspace.backend, embedding, ensemble.row_of_point)
-        labels = self._split(workspace.derived(embedding, uelm._embed_rows), n_clusters, rng)
-        return Consensus.of_points(ensemble, "mrec", labels)
-
-    def _sampled_steps(self, core: Consensus) -> list[str]:
-        return []
-
-    def _label(self, backend: Backend, X: Any) -> Array:
-        """The nearest centre in the embedding decides. The members are not asked."""
-        return self._labeller(backend, self.uelm_._embed_rows(backend, X))[0].astype(np.int64)
 
     def _make_uelm(self, n_clusters: int, seed: int | None) -> UELM:
         return UELM(
@@ -169,19 +172,31 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberClusterer):
             random_state=seed,
         )
 
-    def _split(self, embedded: Workspace, n_clusters: int, rng: np.random.Generator) -> Array:
-        backend, frame = embedded.backend, embedded.frame
-        labels, centres = best_kmeans(backend, embedded.points, n_clusters, rng)
-        labels, centres = embedded.polished(labels[None], centres, np.array([n_clusters]), rng)
-        used, labels = backend.xp.unique(labels[0], return_inverse=True)
-        self._labeller = CentreLabeller(frame, to_host(centres[used]), np.array([len(used)]))
-        if len(used) < n_clusters:
-            message = (
-                f"Found {len(used)} clusters, not n_clusters={n_clusters}: "
-                "the embedding has too few distinct rows."
-            )
-            warnings.warn(message, ConsensusWarning, stacklevel=4)
-        return labels
+
+@stored("by-embedding")
+@dataclass(frozen=True)
+class _EmbeddingLabeller:
+    """The nearest centre in the embedding decides. The members are not asked."""
+
+    embedder: Embedder
+    centres: CentreLabeller
+
+    def __call__(self, backend: Backend, X: Any) -> Array:
+        return self.centres(backend, self.embedder(backend, X))[0].astype(np.int64)
+
+
+def _split(
+    embedded: Workspace, n_clusters: int, rng: np.random.Generator
+) -> tuple[Array, CentreLabeller]:
+    labels, centres = best_kmeans(embedded.backend, embedded.points, n_clusters, rng)
+    labels, centres = finish_kmeans(embedded, labels[None], centres, np.array([n_clusters]), rng)
+    used, labels = embedded.backend.xp.unique(labels[0], return_inverse=True)
+    if len(used) < n_clusters:
+        warn(
+            f"Found {len(used)} clusters, not n_clusters={n_clusters}: "
+            "the embedding has too few distinct rows."
+        )
+    return labels, CentreLabeller(embedded.frame, to_host(centres[used]), np.array([len(used)]))
 
 
 def _without_rounding(backend: Backend, embedding: Array, groups: Array) -> Array:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-import numpy as np
+from typing import Self
 
 from coassoc.backends import BackendName
+from coassoc.consensus.methods import Method
 from coassoc.consensus.pcpa import PCPA_ROUTES
-from coassoc.consensus.results import Consensus
-from coassoc.ensemble import Ensemble
-from coassoc.estimators.base import ClusterCount, EnsembleClusterer
-from coassoc.estimators.combination import combine
-from coassoc.members.assemble import MemberChoice
-from coassoc.validation import Seed, check_choice, check_positive
+from coassoc.data.reading import read_rows
+from coassoc.data.workspace import Workspace
+from coassoc.estimators.base import Clusterer
+from coassoc.estimators.label_consensus import fit_by_labels
+from coassoc.progress import reporting
+from coassoc.storage.parts import stored
+from coassoc.typing import ClusterCount, Data, MemberChoice, OnError, Seed
+from coassoc.validation import check_choice, check_positive, make_rng
 
 
-class PCPA(EnsembleClusterer):
+@stored("PCPA", public="coassoc")
+class PCPA(Clusterer):
     """Consensus of many clusterings, weighted by point, cluster and partition.
 
     Linkage takes O(u²M) time and O(uM) memory for u distinct label rows; the "kmeans" route is
@@ -37,6 +41,8 @@ class PCPA(EnsembleClusterer):
         The three layers of weights, which give the paper's eight cases.
     consensus : {"average", "single", "complete", "kmeans"}
         A linkage of the weighted co-association, or k-means on the weighted hypergraph.
+    exact : bool
+        Link all distinct label rows, however many; see `combine`.
     on_error : {"raise", "skip"}
         Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
@@ -70,7 +76,8 @@ class PCPA(EnsembleClusterer):
         weigh_clusters: bool = True,
         weigh_partitions: bool = True,
         consensus: str = "average",
-        on_error: str = "raise",
+        exact: bool = False,
+        on_error: OnError = "raise",
         backend: BackendName = "auto",
         random_state: Seed = None,
         verbose: bool = False,
@@ -84,27 +91,26 @@ class PCPA(EnsembleClusterer):
         self.weigh_clusters = weigh_clusters
         self.weigh_partitions = weigh_partitions
         self.consensus = consensus
+        self.exact = exact
         self.on_error = on_error
         self.backend = backend
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_settings(self) -> None:
-        check_positive(self.theta, "theta")
-        check_choice(self.consensus, "consensus", PCPA_ROUTES)
+    def fit(self, X: Data, y: object = None) -> Self:
+        options = {
+            "theta": check_positive(self.theta, "theta"),
+            "weigh_points": self.weigh_points,
+            "weigh_clusters": self.weigh_clusters,
+            "weigh_partitions": self.weigh_partitions,
+            "consensus": check_choice(self.consensus, "consensus", PCPA_ROUTES),
+        }
+        method = Method("pcpa", options, exact=self.exact)
+        rng = make_rng(self.random_state)
+        workspace = Workspace.of(read_rows(X, self), rng)
+        with reporting(self.verbose):
+            return self._keep(*fit_by_labels(self, workspace, method, _default_range, rng))
 
-    def _default_cluster_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
-        return 2, 2 * n_clusters
 
-    def _combine(self, ensemble: Ensemble, n_clusters: int, rng: np.random.Generator) -> Consensus:
-        return combine(
-            ensemble,
-            n_clusters,
-            "pcpa",
-            random_state=rng,
-            theta=self.theta,
-            weigh_points=self.weigh_points,
-            weigh_clusters=self.weigh_clusters,
-            weigh_partitions=self.weigh_partitions,
-            consensus=self.consensus,
-        )
+def _default_range(n_rows: int, n_clusters: int) -> tuple[int, int]:
+    return 2, 2 * n_clusters

@@ -2,46 +2,31 @@
 
 from __future__ import annotations
 
-import warnings
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from coassoc.backends import BackendName, export, require_memory, to_host
-from coassoc.backends.base import Array, Backend, Codes, Points
+from coassoc.backends import BackendName, require_memory
+from coassoc.data.reading import read_rows
 from coassoc.data.workspace import Workspace
-from coassoc.distributed.shards import Shards
-from coassoc.distributed.tables import coded, tables_for
-from coassoc.distributed.workspace import ShardedWorkspace
-from coassoc.embedding.eigenproblem import (
-    Moments,
-    hypergraph_sums,
-    neighbour_moments,
-    output_weights,
-)
+from coassoc.embedding.eigenproblem import output_weights
+from coassoc.embedding.embedder import Embedder, moments_on_ensemble, moments_on_neighbours
 from coassoc.embedding.hidden_layer import HiddenLayer
-from coassoc.ensemble import Ensemble, as_ensemble
-from coassoc.ensemble.hypergraph import Hypergraph
-from coassoc.estimators.base import BackendEstimator
-from coassoc.numerics.neighbours import NeighbourIndex
+from coassoc.ensemble import Ensemble
+from coassoc.ensemble.shards import codes_beside
+from coassoc.estimators.base import Estimator
 from coassoc.progress import reporting
-from coassoc.validation import (
-    ConsensusWarning,
-    Seed,
-    check_count,
-    check_positive,
-    is_dask,
-    lies_on_device,
-    make_rng,
-)
+from coassoc.storage.parts import stored
+from coassoc.typing import Data, LabelTable, Result, Seed
+from coassoc.validation import check_count, check_positive, make_rng, warn
 
 _MOST_NEIGHBOURS = 63
 
 
-class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
+@stored("UELM", public="coassoc")
+class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Embed points with an unsupervised extreme learning machine (Huang et al. 2014).
 
     A random sigmoid layer Φ is followed by the weights that make the embedding smoothest on a
@@ -92,31 +77,30 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, *, ensemble: Any = None) -> Self:
+    def fit(
+        self, X: Data, y: object = None, *, ensemble: Ensemble | LabelTable | None = None
+    ) -> Self:
         """Learn the embedding, on the graph of an `Ensemble` or label table of X if given."""
-        self._fitted_workspace(X, ensemble)
+        self._read_and_fit(X, ensemble)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, *, ensemble: Any = None) -> Array:
+    def fit_transform(
+        self, X: Data, y: object = None, *, ensemble: Ensemble | LabelTable | None = None
+    ) -> Result:
         """Fit, and return the embedding of X, whose columns are orthonormal."""
-        workspace = self._fitted_workspace(X, ensemble)
-        if isinstance(workspace, ShardedWorkspace):
-            return self.transform(X)
-        return export(self._embed(workspace.backend, workspace.points), lies_on_device(X))
+        workspace = self._read_and_fit(X, ensemble)
+        embedding = self._embedder.embed(workspace.backend, workspace.points)
+        return workspace.map(self._embedder, embedding)
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Data) -> Result:
         """Embed rows, each on its own (Eq. 15): float64 (n, n_components)."""
-        if is_dask(X):
-            return self._lazily("transform", X)
         check_is_fitted(self, "output_weights_")
-        return self._by_row(self._embed_rows, X)
+        return self._map(self._embedder, X)
 
-    def hidden_layer(self, X: Any) -> Array:
+    def hidden_layer(self, X: Data) -> Result:
         """Return all of Φ for these rows: float64 (n, n_hidden)."""
-        if is_dask(X):
-            return self._lazily("hidden_layer", X)
         check_is_fitted(self, "output_weights_")
-        return self._by_row(self._activations, X)
+        return self._map(self._embedder.activations, X)
 
     @property
     def _n_features_out(self) -> int:
@@ -128,100 +112,31 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BackendEstimator):
         check_count(self.n_neighbors, "n_neighbors")
         check_positive(self.n_neighbors, "n_neighbors", maximum=_MOST_NEIGHBOURS)
 
-    def _fitted_workspace(self, X: Any, ensemble: Any) -> Workspace:
+    def _read_and_fit(self, X: Data, ensemble: Any) -> Workspace:
         self._check_settings()
         rng = make_rng(self.random_state)
-        workspace = self._workspace(X, rng)
-        self._fit(workspace, ensemble, rng)
+        workspace = Workspace.of(read_rows(X, self), rng)
+        with reporting(self.verbose):
+            self._fit(workspace, ensemble, rng)
         return workspace
 
     def _fit(self, workspace: Workspace, ensemble: Any, rng: np.random.Generator) -> None:
-        backend, self.n_features_in_ = workspace.backend, workspace.X.shape[1]
-        self.sampled_ = ("graph",) if ensemble is None and workspace.is_sample else ()
-        if ensemble is not None:
-            ensemble = _matching(ensemble, workspace)
-        n_hidden = int(self.n_hidden)
-        needed = 8 * n_hidden * (7 * n_hidden + 2 * self.n_features_in_)
+        backend, n_features, n_hidden = workspace.backend, workspace.X.shape[1], int(self.n_hidden)
+        needed = 8 * n_hidden * (7 * n_hidden + 2 * n_features)
         require_memory(backend, needed, f"n_hidden={n_hidden}", "Use fewer hidden units.")
         layer = HiddenLayer.draw(backend, workspace.points, n_hidden, rng)
-        with reporting(self.verbose):
-            moments = self._moments(workspace, layer, ensemble, rng)
+        if ensemble is None:
+            moments = moments_on_neighbours(workspace, layer, self.n_neighbors, rng)
+        else:
+            moments = moments_on_ensemble(workspace, layer, *codes_beside(workspace.rows, ensemble))
         self.eigenvalues_, self.output_weights_ = output_weights(
             backend, moments, self.regularization, int(self.n_components)
         )
-        self._frame, self._layer, self.backend_ = workspace.frame, layer.on_host(), backend.name
+        self._embedder = Embedder(workspace.frame, layer.on_host(), self.output_weights_)
+        self.sampled_ = ("graph",) if ensemble is None and workspace.is_sample else ()
+        self.n_features_in_, self.backend_ = n_features, backend.name
         if missing := int(np.isinf(self.eigenvalues_).sum()):
-            message = (
+            warn(
                 f"The last {missing} of {self.n_components} components are zero: "
                 "X has too few distinct rows or features for more."
             )
-            warnings.warn(message, ConsensusWarning, stacklevel=3)
-
-    def _moments(
-        self,
-        workspace: Workspace,
-        layer: HiddenLayer,
-        ensemble: Ensemble | Shards | None,
-        rng: np.random.Generator,
-    ) -> Moments:
-        backend = workspace.backend
-        if ensemble is not None:
-            gram, reduced = map(backend.asarray, _ensemble_sums(workspace, layer, ensemble))
-            return Moments(gram, reduced.T @ reduced)
-        hidden = partial(layer.activations, backend, workspace.points)
-        points = workspace.reduced(rng)[0]
-        index = NeighbourIndex.build(backend, points, rng)
-        found = index.search(backend, None, self.n_neighbors + 1)[1]
-        # The nearest is the point itself, or a copy of it.
-        neighbours = found[:, 1:] if found.shape[1] > 1 else found
-        return neighbour_moments(backend, hidden, layer.n_hidden, neighbours, index.rows)
-
-    def _activations(self, backend: Backend, X: Any) -> Array:
-        needed = 16 * X.shape[0] * self._layer.n_hidden
-        require_memory(backend, needed, "The whole hidden layer", "Pass fewer rows at a time.")
-        points = self._frame.apply(backend, X)
-        return self._layer.on(backend).activations(backend, points, slice(None))
-
-    def _embed(self, backend: Backend, points: Points) -> Array:
-        return self._layer.on(backend).times(backend, points, backend.asarray(self.output_weights_))
-
-    def _embed_rows(self, backend: Backend, X: Any) -> Array:
-        return self._embed(backend, self._frame.apply(backend, X))
-
-
-def _ensemble_sums(
-    workspace: Workspace, layer: HiddenLayer, ensemble: Ensemble | Shards
-) -> tuple[Array, ...]:
-    if isinstance(ensemble, Ensemble):
-        # A row for every point: those with equal labels still differ in the hidden layer.
-        sizes, codes = ensemble.H.cluster_sizes, ensemble.by_point()
-        return _sums(layer, sizes, workspace.backend, workspace.points, codes)
-    assert isinstance(workspace, ShardedWorkspace)
-    all_codes, sizes = coded(ensemble)
-    pairs = workspace.shards.then(workspace.frame.apply).beside(all_codes)
-    of_piece = partial(_sums, layer.on_host(), sizes)
-    return pairs.total(lambda at, pair: tuple(map(to_host, of_piece(at, *pair))))
-
-
-def _sums(
-    layer: HiddenLayer, sizes: Array, backend: Backend, points: Points, codes: Codes
-) -> tuple[Array, Array]:
-    H = Hypergraph(backend, codes, backend.xp.ones(points.shape[0], np.int64))
-    degrees = backend.sparse_product(H.rows, backend.asarray(sizes, np.float64)[:, None])
-    hidden = partial(layer.on(backend).activations, backend, points)
-    return hypergraph_sums(backend, hidden, layer.n_hidden, codes, degrees[:, 0])
-
-
-def _matching(ensemble: Any, workspace: Workspace) -> Ensemble | Shards:
-    if isinstance(workspace, ShardedWorkspace):
-        ensemble = tables_for(workspace.shards, ensemble)
-        n_points, n_rows = ensemble.shape[0], workspace.shards.shape[0]
-    else:
-        ensemble = as_ensemble(ensemble, workspace.backend.name)
-        n_points, n_rows = ensemble.n_points, workspace.n_rows
-    if n_points != n_rows:
-        raise ValueError(
-            f"The ensemble labels {n_points} points, but X has {n_rows} rows. "
-            "Pass the rows that the ensemble was made from."
-        )
-    return ensemble

@@ -53,6 +53,16 @@ class NeighbourGraph(NamedTuple):
         return _links(*_first_kept(self.squares, self.targets, kept, numbers, count))
 
 
+def normalised_cut(severed: Array, total: Array, together: Array) -> np.ndarray:
+    """Return the share of edge weight that a partition severs, over the share that chance would.
+
+    `together` is the chance that two points share a cluster. A single cluster severs nothing and
+    says nothing, so it scores 1, as chance does.
+    """
+    expected = np.asarray(total * (1 - together))
+    return np.divide(severed, expected, out=np.ones(expected.shape), where=expected > 0)
+
+
 def _neighbour_count(n_points: int) -> int:
     return min(N_NEIGHBOURS, max(2, n_points // 4))
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from coassoc.backends import export, is_on_device, row_blocks, to_host
+from coassoc.backends import export, is_on_device, row_blocks
 from coassoc.backends.base import Array, Backend, Points
 from coassoc.backends.points import take_points
 from coassoc.data.frame import Frame
@@ -17,6 +16,8 @@ from coassoc.data.workspace import Workspace
 from coassoc.graphs.neighbour_graph import Cells, NeighbourGraph
 from coassoc.graphs.views import Views
 from coassoc.numerics.neighbours import NeighbourIndex
+from coassoc.storage.parts import stored
+from coassoc.storage.state import Stored
 
 MAX_VERTICES = 2**17
 """Beyond this many rows, the graphs hold a sample, and other rows follow their nearest vertex."""
@@ -24,9 +25,10 @@ PLAIN, SCALED = 0, 1
 _FAR = 64
 
 
+@stored("vertex-finder")
 @dataclass(frozen=True)
-class VertexFinder:
-    """Finds each row's nearest vertex, with both views counting alike. Pickles to the host."""
+class VertexFinder(Stored):
+    """Finds each row's nearest vertex, with both views counting alike."""
 
     frame: Frame
     views: Views
@@ -35,9 +37,6 @@ class VertexFinder:
 
     def __call__(self, backend: Backend, X: Any) -> Array:
         return self.find(backend, self.frame.apply(backend, X))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"vertices": to_host(self.vertices), "_indexes": {}}
 
     def find(self, backend: Backend, points: Points) -> Array:
         if backend.name not in self._indexes:
@@ -97,16 +96,6 @@ class Neighbourhood:
         if (view, limit) not in self._cells:
             self._cells[view, limit] = Cells.build(self.backend, self.graphs[view], limit, rng)
         return self._cells[view, limit]
-
-
-_BUILT: WeakKeyDictionary[Workspace, Neighbourhood] = WeakKeyDictionary()
-
-
-def neighbourhood_of(workspace: Workspace, rng: np.random.Generator) -> Neighbourhood:
-    """Build the graphs once for each workspace."""
-    if workspace not in _BUILT:
-        _BUILT[workspace] = Neighbourhood(workspace, rng)
-    return _BUILT[workspace]
 
 
 def take_rows(X: Any, rows: Array) -> Any:

@@ -10,7 +10,7 @@ from coassoc.backends import to_host
 from coassoc.backends.base import Array
 from coassoc.backends.points import sparse_rows
 from coassoc.ensemble import Ensemble
-from coassoc.graphs.neighbour_graph import NEGLIGIBLE_CUT
+from coassoc.graphs.neighbour_graph import NEGLIGIBLE_CUT, normalised_cut
 from coassoc.graphs.neighbourhood import Neighbourhood
 
 _EDGES = 2**16  # of each graph, that partitions are weighed on
@@ -20,23 +20,18 @@ _LABELS_AT_ONCE = 32
 
 
 class Weights(NamedTuple):
-    partitions: np.ndarray  # a weight for each
+    partitions: np.ndarray  # a weight for each, summing to 1
     views: np.ndarray  # likewise
 
 
 def weigh_members(neighbourhood: Neighbourhood, ensemble: Ensemble) -> Weights:
-    """Weigh the views by their best partition's normalised cut, and the partitions by theirs.
-
-    That is the share of edge weight that a partition cuts, over the share that chance would cut.
-    """
+    """Weigh the views by their best partition's normalised cut, and the partitions by theirs."""
     H, backend = ensemble.H, ensemble.backend
     sizes = H.cluster_sizes.astype(np.float64)
     totals, squares = (to_host(H.partition_sums(sizes**power)) for power in (1, 2))
-    by_chance, rows = (
-        1 - squares / np.maximum(totals, 1) ** 2,
-        ensemble.row_of_point[neighbourhood.row_of_vertex],
-    )
-    cuts = np.ones((len(neighbourhood.graphs), H.n_partitions))
+    together = squares / np.maximum(totals, 1) ** 2
+    rows = ensemble.row_of_point[neighbourhood.row_of_vertex]
+    cuts = np.empty((len(neighbourhood.graphs), H.n_partitions))
     for cut, view in zip(cuts, neighbourhood.graphs, strict=True):
         edges = view.edges.tocoo(copy=False)
         some = slice(None, None, -(-edges.nnz // _EDGES))
@@ -46,11 +41,11 @@ def weigh_members(neighbourhood: Neighbourhood, ensemble: Ensemble) -> Weights:
         )
         labelled = backend.asarray(edges.data[some], np.float32) * ((a >= 0) & (b >= 0))
         severed, total = (to_host(part.sum(axis=1)) for part in (labelled * (a != b), labelled))
-        # A single cluster cuts nothing and says nothing, so it stays at chance.
-        np.divide(severed, total * by_chance, out=cut, where=total * by_chance > 0)
+        cut[:] = normalised_cut(severed, total, together)
     views = (cuts.min(axis=1) + _GOOD_CUT) ** -2
     views /= views.sum()
-    return Weights((views @ cuts + NEGLIGIBLE_CUT) ** -3, views)
+    partitions = (views @ cuts + NEGLIGIBLE_CUT) ** -3
+    return Weights(partitions / partitions.sum(), views)
 
 
 def smoothed(neighbourhood: Neighbourhood, labels: Array, views: np.ndarray) -> Array:

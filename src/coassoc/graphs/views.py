@@ -12,11 +12,17 @@ import numpy as np
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Array, Backend, Points, SparseRows
-from coassoc.backends.points import dense_rows
-from coassoc.data.projection import Projection, principal_components
+from coassoc.backends.points import to_unit_length
+from coassoc.data.projection import (
+    REDUCED_FEATURES,
+    Projection,
+    leading_components,
+    principal_components,
+    projected,
+)
 from coassoc.data.ranges import column_extremes
-from coassoc.data.workspace import REDUCED_FEATURES
 from coassoc.graphs.valleys import has_valley
+from coassoc.storage.parts import stored
 
 _DROWNS = 10  # times the deviation of all narrower features together
 _WIDTHS_FROM = 1024  # rows
@@ -25,6 +31,7 @@ _DIRECTIONS_FROM = 8  # features; with fewer, lengths are too large a part of th
 _FEW_VALUES = 32
 
 
+@stored("views")
 class Views(NamedTuple):
     """Maps normalised points to the two views. Holds host arrays only."""
 
@@ -36,8 +43,7 @@ class Views(NamedTuple):
     def fit(backend: Backend, points: Points, rng: np.random.Generator) -> Views:
         d, scales = points.shape[1], None
         plain = None if isinstance(points, SparseRows) else _without_noise(backend, points, rng)
-        if plain is None and d > REDUCED_FEATURES:
-            plain = principal_components(backend, points, REDUCED_FEATURES, rng)
+        plain = plain or leading_components(backend, points, rng)
         if isinstance(points, SparseRows):
             scaled = plain or principal_components(backend, points, d, rng)
         else:
@@ -51,12 +57,10 @@ class Views(NamedTuple):
         return Views(plain, scaled.times(np.maximum(scaled.deviations, floor) ** -0.5), True)
 
     def apply(self, backend: Backend, points: Points) -> tuple[Array, Array]:
-        xp, scaled = backend.xp, self.scaled.apply(backend, points)
+        scaled = self.scaled.apply(backend, points)
         if self.by_direction:
-            scaled /= xp.maximum(xp.linalg.norm(scaled, axis=1, keepdims=True), 1e-30)
-        if self.plain is None:
-            return dense_rows(backend, points, slice(None)), scaled
-        return self.plain.apply(backend, points), scaled
+            to_unit_length(backend.xp, scaled)
+        return projected(backend, points, self.plain), scaled
 
 
 def _without_noise(backend: Backend, points: Array, rng: np.random.Generator) -> Projection | None:

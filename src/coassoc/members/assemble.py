@@ -3,43 +3,39 @@
 from __future__ import annotations
 
 import math
-import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from coassoc.backends import BackendName, get_backend
-from coassoc.backends.base import Array, Backend
+from coassoc.backends import BackendName, get_backend, to_host
+from coassoc.backends.base import Array
+from coassoc.data.form import Form
+from coassoc.data.rows import MemoryRows
 from coassoc.data.workspace import Workspace
-from coassoc.ensemble import Ensemble, Labeller
-from coassoc.graphs.neighbourhood import neighbourhood_of
-from coassoc.members.families import FAMILIES
+from coassoc.ensemble import Ensemble
+from coassoc.graphs.neighbourhood import Neighbourhood
+from coassoc.members.families import FAMILIES, GRAPH_FAMILIES
 from coassoc.members.families.clusterers import clusterer_member, is_clusterer, name_of
-from coassoc.members.families.graph import VertexLabeller
 from coassoc.members.families.kmeans import MAX_ROWS
-from coassoc.members.family import Family
+from coassoc.members.labeller import MemberError, MemberGroup, MemberLabeller, at_vertices, stacked
 from coassoc.progress import reporting
+from coassoc.storage.parts import stored
+from coassoc.typing import Data, Member, MemberChoice, OnError, Seed
 from coassoc.validation import (
-    ConsensusWarning,
-    Seed,
     check_choice,
     check_count,
     check_data,
     check_n_clusters,
-    lies_on_device,
     make_rng,
+    warn,
 )
 
-MemberChoice: TypeAlias = Any
-"""A family's name, a scikit-learn-style clusterer, or a list of those."""
 
-
-class MemberError(ValueError):
-    """A member failed. The member's own error is the `__cause__`."""
-
-
+@stored("MemberEnsemble", public="coassoc.members")
+@dataclass(frozen=True, eq=False, init=False, repr=False, kw_only=True)
 class MemberEnsemble(Ensemble):
     """An `Ensemble` that knows what made each partition.
 
@@ -51,14 +47,16 @@ class MemberEnsemble(Ensemble):
         What went wrong with each member that `on_error="skip"` left out.
     """
 
+    labeller: MemberLabeller
     member_names: list[str]
     skipped: list[str]
 
 
 class _Job(NamedTuple):
     name: str
-    family: Family
+    family: Callable[..., Any]
     members: range
+    on_graphs: bool = False
 
     def __str__(self) -> str:
         first, last = self.members[0], self.members[-1]
@@ -66,41 +64,13 @@ class _Job(NamedTuple):
         return f"{which} ({self.name})"
 
 
-@dataclass(frozen=True)
-class StackedLabeller:
-    """Labels rows with the labellers of several families, each under its description."""
-
-    parts: dict[str, Labeller | None]
-
-    @property
-    def unable(self) -> str | None:
-        """The first part that cannot label new rows, if any."""
-        return next((name for name, labeller in self.parts.items() if labeller is None), None)
-
-    def __call__(self, backend: Backend, X: Any, vertices: Array | None = None) -> Array:
-        """The graph families share one search for the rows' `vertices`, unless those are given."""
-        if self.unable:
-            raise MemberError(
-                f"{self.unable} cannot label new rows. Use labels_ or fit_predict, "
-                "or choose members that have a predict method."
-            )
-        tables = []
-        for labeller in filter(None, self.parts.values()):
-            if isinstance(labeller, VertexLabeller):
-                vertices = labeller.finder(backend, X) if vertices is None else vertices
-                tables.append(labeller.at(backend, vertices))
-            else:
-                tables.append(labeller(backend, X))
-        return _stacked(backend, tables)
-
-
 def make_ensemble(
-    X: Any,
+    X: Data,
     members: MemberChoice = "kmeans",
     *,
     n_partitions: int = 30,
     cluster_range: tuple[int, int] | None = None,
-    on_error: str = "raise",
+    on_error: OnError = "raise",
     backend: BackendName = "auto",
     random_state: Seed = None,
     verbose: bool = False,
@@ -126,11 +96,11 @@ def make_ensemble(
     verbose : bool
         Show progress on stderr.
     """
-    engine, on_device, X = get_backend(backend), lies_on_device(X), check_data(X)
-    rng, n_rows = make_rng(random_state), X.shape[0]
+    rows = MemoryRows(get_backend(backend).name, Form.of(X), check_data(X))
+    rng, n_rows = make_rng(random_state), rows.shape[0]
     counts = draw_cluster_counts(n_partitions, cluster_range, (2, root_of(n_rows)), n_rows, rng)
     with reporting(verbose):
-        return assemble(Workspace(engine, X), members, counts, rng, on_error, on_device)
+        return assemble(Workspace.of(rows, rng), members, counts, rng, on_error)
 
 
 def root_of(n_rows: int) -> int:
@@ -161,15 +131,24 @@ def assemble(
     members: MemberChoice,
     counts: np.ndarray,
     rng: np.random.Generator,
-    on_error: str,
-    on_device: bool,
+    on_error: OnError = "raise",
+    neighbourhood: Neighbourhood | None = None,
 ) -> MemberEnsemble:
-    """Make one member for each of `counts`."""
+    """Make one member for each of `counts`.
+
+    Without a `neighbourhood`, one is built when the first family that cuts its graphs is reached.
+    """
     check_choice(on_error, "on_error", ("raise", "skip"))
-    tables, labellers, names, skipped = [], {}, [], []
+    tables, groups, names, skipped = [], [], [], []
     for job in _plan(members, len(counts)):
         try:
-            labels, labellers[str(job)] = job.family(workspace, counts[job.members], rng)
+            if job.on_graphs:
+                neighbourhood = neighbourhood or Neighbourhood(workspace, rng)
+                labels = job.family(neighbourhood, counts[job.members], rng)
+                group = MemberGroup(str(job), vertex_labels=to_host(labels))
+            else:
+                labels, labeller = job.family(workspace, counts[job.members], rng)
+                group = MemberGroup(str(job), labeller)
         except Exception as error:  # an outside clusterer may raise anything
             failure = f"{job} failed with {type(error).__name__}: {error}"
             if on_error == "skip":
@@ -180,30 +159,46 @@ def assemble(
                 raise MemberError(f"{failure} (on_error='skip' would go on without it.)") from error
         else:
             tables.append(labels)
+            groups.append(group)
             names += [job.name] * len(labels)
     if not tables:
         raise MemberError(f"Every member failed. {skipped[0]}")
     if skipped:
-        message = f"Skipped {len(counts) - len(names)} of {len(counts)} members. {skipped[0]}"
-        warnings.warn(message, ConsensusWarning, stacklevel=3)
-    backend, stand_ins = workspace.backend, None
-    of_vertices = [isinstance(labeller, VertexLabeller) for labeller in labellers.values()]
-    if all(of_vertices):
-        stand_ins = neighbourhood_of(workspace, rng).vertex_of_row
-    else:
-        for at in np.flatnonzero(of_vertices):
-            vertices = neighbourhood_of(workspace, rng).vertex_of_row
-            tables[at] = backend.xp.take(tables[at], vertices, axis=1)
-    ensemble = MemberEnsemble.from_members(
-        backend, _stacked(backend, tables), on_device, StackedLabeller(labellers), stand_ins
+        warn(f"Skipped {len(counts) - len(names)} of {len(counts)} members. {skipped[0]}")
+    return _joined(workspace, neighbourhood, tables, groups, member_names=names, skipped=skipped)
+
+
+def _joined(
+    workspace: Workspace,
+    neighbourhood: Neighbourhood | None,
+    tables: list[Array],
+    groups: list[MemberGroup],
+    **fields: Any,
+) -> MemberEnsemble:
+    """If all members label vertices, no table of all rows is written."""
+    backend, finder, stand_ins = workspace.backend, None, None
+    of_vertices = [at for at, group in enumerate(groups) if group.vertex_labels is not None]
+    if neighbourhood is not None and of_vertices:
+        finder = neighbourhood.finder
+        if len(of_vertices) == len(groups):
+            stand_ins = neighbourhood.vertex_of_row
+        else:
+            for at in of_vertices:
+                tables[at] = at_vertices(backend, tables[at], neighbourhood.vertex_of_row)
+    labeller = MemberLabeller(groups, finder)
+    if labeller.unable and not workspace.rows.in_memory:
+        raise MemberError(
+            f"{labeller.unable} cannot label new rows, and members see only a sample of a Dask "
+            "array or of streamed data. Choose members that have a predict method."
+        )
+    fields |= {"form": workspace.form, "labeller": labeller}
+    return MemberEnsemble.from_members(
+        backend, stacked(backend, tables), stand_ins=stand_ins, **fields
     )
-    assert isinstance(ensemble, MemberEnsemble)
-    ensemble.member_names, ensemble.skipped = names, skipped
-    return ensemble
 
 
-def kinds_of(members: MemberChoice) -> list[Any]:
-    kinds = list(members) if isinstance(members, list | tuple) else [members]
+def kinds_of(members: MemberChoice) -> list[Member]:
+    kinds: list[Any] = list(members) if isinstance(members, list | tuple) else [members]
     if not kinds:
         raise ValueError(f"members is empty. Name a clusterer or one of: {', '.join(FAMILIES)}.")
     return kinds
@@ -221,7 +216,7 @@ def _plan(members: MemberChoice, n_partitions: int) -> list[_Job]:
     for kind, share in zip(kinds, np.array_split(np.arange(n_partitions), len(kinds)), strict=True):
         if isinstance(kind, str):
             family = FAMILIES[check_choice(kind, "members", FAMILIES)]
-            jobs.append(_Job(kind, family, range(share[0], share[-1] + 1)))
+            jobs.append(_Job(kind, family, range(share[0], share[-1] + 1), kind in GRAPH_FAMILIES))
         elif is_clusterer(kind):
             family = partial(clusterer_member, kind)
             jobs += [_Job(name_of(kind), family, range(at, at + 1)) for at in share]
@@ -231,7 +226,3 @@ def _plan(members: MemberChoice, n_partitions: int) -> list[_Job]:
                 f"or one of: {', '.join(FAMILIES)}."
             )
     return jobs
-
-
-def _stacked(backend: Backend, tables: list[Array]) -> Array:
-    return tables[0] if len(tables) == 1 else backend.xp.concatenate(tables)

@@ -10,12 +10,14 @@ import numpy as np
 from coassoc.backends.base import Array
 from coassoc.data.workspace import Workspace
 from coassoc.ensemble import Labeller
+from coassoc.graphs.neighbourhood import Neighbourhood
 
 Members: TypeAlias = tuple[Array, Labeller | None]
-"""Labels (members, n), negative to abstain, and the way to label new rows if there is one.
-
-With a `VertexLabeller`, the labels are those of the graphs' vertices, and not of all n rows.
-"""
+"""Labels (members, n), negative to abstain, and the way to label new rows if there is one."""
 
 Family: TypeAlias = Callable[[Workspace, np.ndarray, np.random.Generator], Members]
 """Makes one member for each of the cluster counts, all at once."""
+
+
+GraphFamily: TypeAlias = Callable[[Neighbourhood, np.ndarray, np.random.Generator], Array]
+"""Likewise, but gives labels (members, vertices). Each row follows its nearest vertex."""

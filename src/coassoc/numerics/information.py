@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from types import ModuleType
+from typing import get_args
 
 from coassoc.backends.base import Array
+from coassoc.typing import Average
 
-AVERAGES = ("arithmetic", "geometric", "min", "max")
+AVERAGES = get_args(Average)
 _ROUNDING = 1e-12  # far below the entropy of one point apart from a billion
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from coassoc.backends import require_memory
 from coassoc.backends.base import Array, Backend, SparseRows
+from coassoc.backends.points import to_unit_length
 from coassoc.numerics.eigen import leading_eigenpairs
 
 _NULL = 1e-6  # an eigenvalue below this is the rounding of a float32 weight
@@ -69,7 +70,7 @@ def transfer_cut(
         affinity = gram(scales) if gram else _gram(backend, edges, columns(), scales)
         affinity *= factors
         affinity *= factors.T
-        return _normalise(xp, affinity)
+        return by_degrees(xp, affinity)
 
     n_edges = len(edges.data)
     is_dense = p * p <= _DENSE_ENTRIES_PER_EDGE * n_edges and n_edges <= _DENSE_EDGES_PER_ROW * n
@@ -98,21 +99,27 @@ def transfer_cut(
 
 def embed(backend: Backend, edges: SparseRows, projection: Array) -> Array:
     """Place rows, given their edges to the columns of a `transfer_cut`."""
-    return _unit_rows(backend.xp, backend.sparse_product(edges, projection))
+    return to_unit_length(backend.xp, backend.sparse_product(edges, projection)).astype(np.float32)
 
 
 def spectral_embedding(
-    backend: Backend, affinity: Array, n_components: int, rng: np.random.Generator
+    backend: Backend,
+    matrix: Array,
+    n_components: int,
+    rng: np.random.Generator,
+    stretch: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> tuple[Array, np.ndarray]:
-    """Embed a float64 graph, which is overwritten (Ng, Jordan and Weiss 2002).
+    """Embed a float64 graph, given as D^-½·W·D^-½ (Ng, Jordan and Weiss 2002).
 
-    Returns float32 rows of unit length, and the eigenvalues.
+    Returns float32 rows of unit length, and the eigenvalues. `stretch` gives each eigenvector a
+    factor from the eigenvalues.
     """
-    matrix = _normalise(backend.xp, affinity)[0]
     values, vectors = leading_eigenpairs(
         backend, len(matrix), n_components, rng, lambda block: matrix @ block, lambda: matrix
     )
-    return _unit_rows(backend.xp, backend.asarray(vectors)), values
+    if stretch is not None:
+        vectors = vectors * backend.asarray(stretch(values))
+    return to_unit_length(backend.xp, backend.asarray(vectors)).astype(np.float32), values
 
 
 def _gram(backend: Backend, edges: SparseRows, columns: SparseRows, scales: Array) -> Array:
@@ -123,7 +130,7 @@ def _gram(backend: Backend, edges: SparseRows, columns: SparseRows, scales: Arra
     return (sums + sums.T) / 2
 
 
-def _normalise(xp: ModuleType, affinity: Array) -> tuple[Array, Array]:
+def by_degrees(xp: ModuleType, affinity: Array) -> tuple[Array, Array]:
     """Turn W into D^-½·W·D^-½ in place; also return D^-½, as a column."""
     roots = xp.sqrt(_inverse(xp, affinity.sum(axis=1, keepdims=True)))
     affinity *= roots
@@ -133,8 +140,3 @@ def _normalise(xp: ModuleType, affinity: Array) -> tuple[Array, Array]:
 
 def _inverse(xp: ModuleType, values: Array) -> Array:
     return 1 / xp.where(values > 0, values, np.inf)
-
-
-def _unit_rows(xp: ModuleType, rows: Array) -> Array:
-    rows *= _inverse(xp, xp.sqrt(xp.einsum("ij,ij->i", rows, rows)))[:, None]
-    return rows.astype(np.float32)

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from coassoc.backends import to_host
-from coassoc.plot.common import GREY, MOST_NAMED, as_consensus, axes_or_new, colours
+from coassoc.consensus.results import Consensus
+from coassoc.plot.common import (
+    GREY,
+    MOST_NAMED,
+    Fitted,
+    as_consensus,
+    axes_or_new,
+    colours,
+    labels_of,
+)
 
 
-def stability(result: Any, *, ax: Axes | None = None) -> Axes:
+def stability(result: Consensus | Fitted, *, ax: Axes | None = None) -> Axes:
     """Draw each cluster's mean confidence, with the range that holds 80 % of its points.
 
     A cluster of one point has no pairs, and so no bar.
@@ -23,7 +30,7 @@ def stability(result: Any, *, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
     """
     result = as_consensus(result)
-    labels, confidence = to_host(result.labels), to_host(result.confidence)
+    labels, confidence = labels_of(result), to_host(result.confidence)
     means, clusters = to_host(result.cluster_stability), np.arange(result.n_clusters)
     sizes = np.bincount(labels[labels >= 0])
     ranked = confidence[np.lexsort([confidence, labels])][(labels < 0).sum() :]
@@ -43,7 +50,7 @@ def stability(result: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def k_selection(result: Any, *, ax: Axes | None = None) -> Axes:
+def k_selection(result: Consensus | Fitted, *, ax: Axes | None = None) -> Axes:
     """Draw the evidence for each candidate number of clusters, and mark the one chosen.
 
     The consensus score is on `ax`; PAC and the CDF's area are on a second axis at the right.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from coassoc.backends import to_host
 from coassoc.consensus.results import Consensus
-from coassoc.distributed.result import ShardedConsensus
 
 MOST_NAMED = 30
 """Beyond this many clusters, their numbers would overlap."""
@@ -22,7 +22,12 @@ _TAB20 = colormaps["tab20"](np.arange(20))[:, :3]
 _PALETTE = np.concatenate([_TAB20[::2], 0.6 * _TAB20[::2], colormaps["Dark2"](np.arange(7))[:, :3]])
 
 
-def as_consensus(result: Any) -> Consensus:
+class Fitted(Protocol):
+    @property
+    def consensus_(self) -> Consensus: ...
+
+
+def as_consensus(result: Consensus | Fitted) -> Consensus:
     if isinstance(result, BaseEstimator):
         check_is_fitted(result)
     found = getattr(result, "consensus_", result)
@@ -31,32 +36,23 @@ def as_consensus(result: Any) -> Consensus:
             f"Plots take the result of combine or a fitted coassoc clusterer, "
             f"not {type(result).__name__}."
         )
-    return _for_plots(found) if isinstance(found, ShardedConsensus) else found
+    return found
 
 
-class _Absent:
-    """Stands for a part of a result, and tells the plot that reads it why it cannot."""
-
-    def __init__(self, reason: str) -> None:
-        self.reason = reason
-
-    def __getattr__(self, name: str) -> Any:
-        raise ValueError(self.reason)
-
-
-def _for_plots(result: ShardedConsensus) -> Consensus:
-    """Hide the ensemble, whose rows are a sample and so do not match the labels."""
-    no_rows = _Absent(
-        "This plot needs the members' labels for every point, and a result of streamed data or a "
-        "Dask array does not keep them. Use stability, k_selection or embedding with X, "
-        "or fit some of the rows and plot that."
-    )
-    no_values = _Absent("Pickling dropped this result's lazy arrays. Plot it before pickling.")
-    shown = Consensus.__new__(Consensus)
-    vars(shown).update(vars(result), ensemble=no_rows, linked=no_rows)
+def labels_of(result: Consensus) -> np.ndarray:
     if result.labels is None:
-        shown.labels = no_values
-    return shown
+        raise ValueError("Pickling dropped this result's lazy arrays. Plot it before pickling.")
+    return to_host(result.labels)
+
+
+def require_member_labels(result: Consensus) -> None:
+    """Refuse a result whose ensemble has other rows than its labels."""
+    if result.extension:
+        raise ValueError(
+            "This plot needs the members' labels for every point, and a result of streamed data "
+            "or a Dask array does not keep them. Use stability, k_selection or embedding with X, "
+            "or fit some of the rows and plot that."
+        )
 
 
 def axes_or_new(ax: Axes | None) -> Axes:

@@ -11,11 +11,18 @@ from scipy.cluster.hierarchy import leaves_list
 from coassoc.backends import to_host
 from coassoc.backends.base import Codes
 from coassoc.consensus.results import Consensus
-from coassoc.plot.common import MOST_NAMED, as_consensus, axes_or_new, colours
+from coassoc.plot.common import (
+    MOST_NAMED,
+    Fitted,
+    as_consensus,
+    axes_or_new,
+    colours,
+    require_member_labels,
+)
 from coassoc.validation import check_count
 
 
-def heatmap(result: Any, *, ax: Axes | None = None, bins: int = 300) -> Axes:
+def heatmap(result: Consensus | Fitted, *, ax: Axes | None = None, bins: int = 300) -> Axes:
     """Draw the co-association matrix, ordered by cluster.
 
     Each cell is the exact mean over two runs of consecutive points, among the partitions that
@@ -29,6 +36,7 @@ def heatmap(result: Any, *, ax: Axes | None = None, bins: int = 300) -> Axes:
         The most cells along a side.
     """
     result = as_consensus(result)
+    require_member_labels(result)
     labels = to_host(result.labels)
     n, order = len(labels), point_order(result)
     means = _block_means(result, order, min(n, check_count(bins, "bins")))

@@ -13,8 +13,19 @@ from matplotlib.patheffects import withStroke
 from sklearn.utils.extmath import randomized_svd
 
 from coassoc.backends import row_blocks, to_host
+from coassoc.consensus.results import Consensus
 from coassoc.ensemble import Ensemble
-from coassoc.plot.common import GREY, MOST_NAMED, as_consensus, axes_or_new, colours
+from coassoc.plot.common import (
+    GREY,
+    MOST_NAMED,
+    Fitted,
+    as_consensus,
+    axes_or_new,
+    colours,
+    labels_of,
+    require_member_labels,
+)
+from coassoc.typing import Data
 from coassoc.validation import check_count, check_data
 
 _MOST_MARKERS = 20_000
@@ -23,7 +34,9 @@ _SAMPLE = 5000
 _PALEST = 0.15  # the colour left at a confidence of 0
 
 
-def embedding(result: Any, X: Any = None, *, ax: Axes | None = None, bins: int = 200) -> Axes:
+def embedding(
+    result: Consensus | Fitted, X: Data | None = None, *, ax: Axes | None = None, bins: int = 200
+) -> Axes:
     """Draw the points in two dimensions, coloured by cluster and paler where confidence is low.
 
     Above 20,000 points, or where most points coincide, it pools them on a grid. Each cell shows
@@ -40,7 +53,9 @@ def embedding(result: Any, X: Any = None, *, ax: Axes | None = None, bins: int =
         The cells along a side of the grid.
     """
     result, bins = as_consensus(result), check_count(bins, "bins")
-    labels, confidence = to_host(result.labels), to_host(result.confidence)
+    if X is None:
+        require_member_labels(result)
+    labels, confidence = labels_of(result), to_host(result.confidence)
     xy, names = _coordinates(result.ensemble, X, labels)
     ax = axes_or_new(ax)
     _draw_points(ax, xy, labels, confidence, bins)

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy.cluster import hierarchy
 
 from coassoc.backends import to_host
-from coassoc.plot.common import as_consensus, axes_or_new, colours
+from coassoc.consensus.results import Consensus
+from coassoc.plot.common import Fitted, as_consensus, axes_or_new, colours, require_member_labels
 from coassoc.validation import check_count
 
 _MOST_LEAVES, _MOST_SIZED = 200, 45
 _LOG_BELOW = 0.05  # weighted similarities can all be this small, and span many decades
 
 
-def dendrogram(result: Any, *, ax: Axes | None = None, leaves: int | None = None) -> Axes:
+def dendrogram(
+    result: Consensus | Fitted, *, ax: Axes | None = None, leaves: int | None = None
+) -> Axes:
     """Draw the last merges of a linkage method's tree, coloured by cluster.
 
     Parameters
@@ -28,6 +29,7 @@ def dendrogram(result: Any, *, ax: Axes | None = None, leaves: int | None = None
         The number of groups at the bottom. The default is three for each cluster, from 20 to 200.
     """
     result = as_consensus(result)
+    require_member_labels(result)
     tree, labels = result.tree, to_host(result.labels)
     if tree is None or not len(tree):
         raise ValueError(

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,20 +13,19 @@ from coassoc.backends.base import Array
 from coassoc.ensemble import Ensemble, as_ensemble
 from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.scores.measures import MEASURES, Meetings, from_callable
+from coassoc.typing import LabelTable, Result, StabilityMeasure
 from coassoc.validation import check_choice, check_positive
-
-StabilityMeasure: TypeAlias = str | Callable[[np.ndarray], Any]
 
 _DIGITS = 9  # scores that agree this far are tied
 
 
 def stability(
-    ensemble: Any,
+    ensemble: Ensemble | LabelTable,
     measure: StabilityMeasure = "bnmi",
-    reference: Any = None,
+    reference: Ensemble | LabelTable | None = None,
     *,
     backend: BackendName = "auto",
-) -> Array:
+) -> Result:
     """Score each base cluster by how well it reappears in a set of reference partitions.
 
     BNMI's Eq. 11: the mean of a measure over the references that label any of the cluster's
@@ -48,13 +46,13 @@ def stability(
 
 
 def select_clusters(
-    ensemble: Any,
+    ensemble: Ensemble | LabelTable,
     keep: float = 0.5,
     measure: StabilityMeasure = "bnmi",
-    reference: Any = None,
+    reference: Ensemble | LabelTable | None = None,
     *,
     backend: BackendName = "auto",
-) -> Array:
+) -> Result:
     """Mark the most stable share `keep` of the base clusters, and any that tie with the last.
 
     The other parameters are those of `stability`. Returns a boolean array of length K.
@@ -77,7 +75,7 @@ def cluster_stability(ensemble: Ensemble, measure: StabilityMeasure, reference: 
     if reference is None:
         strips = ensemble.H.strips()
     else:
-        points = Hypergraph(backend, ensemble.by_point(), xp.ones(ensemble.n_points, np.int64))
+        points = Hypergraph.of_points(backend, ensemble.by_point())
         strips = points.strips(_matching(reference, ensemble).by_point())
     means = []
     for part, crossing in strips:

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from coassoc.backends import BackendName
 from coassoc.backends.base import Array
-from coassoc.ensemble import as_ensemble
+from coassoc.ensemble import Ensemble, as_ensemble
 from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.numerics.information import AVERAGES, normalised_information
-from coassoc.scores.splits import splits_of
+from coassoc.typing import Average, LabelTable, Result
 from coassoc.validation import check_choice, check_positive
 
 _SMOOTHING = 0.01  # Eq. 6
 
 
-def point_weights(ensemble: Any, *, backend: BackendName = "auto") -> Array:
+def point_weights(ensemble: Ensemble | LabelTable, *, backend: BackendName = "auto") -> Result:
     """Weigh each point by how much the partitions disagree about its companions.
 
     PCPA's Eq. 7; the n weights sum to 1. Costs O(uM²) for u distinct label rows.
@@ -31,7 +29,9 @@ def point_weights(ensemble: Any, *, backend: BackendName = "auto") -> Array:
     return ensemble.per_point(row_weights(ensemble.H), "weight")
 
 
-def eci(ensemble: Any, theta: float = 0.4, *, backend: BackendName = "auto") -> Array:
+def eci(
+    ensemble: Ensemble | LabelTable, theta: float = 0.4, *, backend: BackendName = "auto"
+) -> Result:
     """Score each base cluster by how little the other partitions split it.
 
     The ensemble-driven cluster index (Huang, Wang and Lai 2018; PCPA's Eq. 11): 1 for a cluster
@@ -48,7 +48,9 @@ def eci(ensemble: Any, theta: float = 0.4, *, backend: BackendName = "auto") -> 
     return ensemble.export(ensemble.backend.xp.exp(_log_eci(ensemble.H, theta)))
 
 
-def partition_weights(ensemble: Any, theta: float = 0.4, *, backend: BackendName = "auto") -> Array:
+def partition_weights(
+    ensemble: Ensemble | LabelTable, theta: float = 0.4, *, backend: BackendName = "auto"
+) -> Result:
     """Weigh each partition by its clusters' ECI and its agreement with the others.
 
     PCPA's Eq. 14; the M weights sum to 1. Parameters are those of `eci`.
@@ -58,8 +60,11 @@ def partition_weights(ensemble: Any, theta: float = 0.4, *, backend: BackendName
 
 
 def pairwise_nmi(
-    ensemble: Any, average_method: str = "geometric", *, backend: BackendName = "auto"
-) -> Array:
+    ensemble: Ensemble | LabelTable,
+    average_method: Average = "geometric",
+    *,
+    backend: BackendName = "auto",
+) -> Result:
     """Return the M x M NMI between partitions, each pair over the points that both label.
 
     Parameters
@@ -99,9 +104,9 @@ def member_weights(H: Hypergraph, of_clusters: Array) -> Array:
 
 
 def agreement(H: Hypergraph, average: str) -> Array:
-    _, total, sizes, joint = splits_of(H)
+    _, total, sizes, joint = H.splits
     return normalised_information(H.backend.xp, total, sizes, sizes.T, joint, average)
 
 
 def _log_eci(H: Hypergraph, theta: float) -> Array:
-    return splits_of(H).entropy / (-check_positive(theta, "theta") * np.log(2))
+    return H.splits.entropy / (-check_positive(theta, "theta") * np.log(2))

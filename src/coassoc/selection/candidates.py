@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from coassoc.consensus.evidence import Evidence
-from coassoc.validation import ConsensusWarning, check_choice, check_n_clusters
+from coassoc.validation import check_choice, check_n_clusters, warn
 
 LARGEST_AUTO = 32
 
@@ -36,9 +35,7 @@ def warn_at_edge(evidence: Evidence, is_limit: bool = False) -> None:
     if len(candidates) > 1 and (
         (best == candidates[-1] and not is_limit) or best == candidates[0] > 2
     ):
-        warnings.warn(
+        warn(
             f"The best number of clusters, {best}, is at the edge of the candidates "
-            f"({candidates[0]} to {candidates[-1]}). Pass a wider list as n_clusters.",
-            ConsensusWarning,
-            stacklevel=4,
+            f"({candidates[0]} to {candidates[-1]}). Pass a wider list as n_clusters."
         )

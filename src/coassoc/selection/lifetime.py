@@ -42,7 +42,7 @@ def choose_by_lifetime(
     exact_rows /= 8 if finest <= _COARSE else 1
     rows, partitions = backend.xp.arange(n), backend.xp.arange(H.n_partitions)
     problem = Problem(H, min(finest, n), rng, H, rows, partitions, exact_rows)
-    _, merges, compressed = eac(problem)
+    _, merges, compressed, _ = eac(problem)
     assert merges is not None
     if compressed:  # the anchors themselves would look like long-lived clusters
         candidates = candidates[candidates <= compression.anchor_count(finest) // 2]

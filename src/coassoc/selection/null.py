@@ -8,7 +8,7 @@ import scipy.special
 from coassoc.backends.base import Array, Backend
 from coassoc.backends.threads import one_blas_thread, spread
 from coassoc.graphs.communities import communities, merge_groups
-from coassoc.graphs.neighbour_graph import NEGLIGIBLE_CUT, ROUGH, NeighbourGraph
+from coassoc.graphs.neighbour_graph import NEGLIGIBLE_CUT, ROUGH, NeighbourGraph, normalised_cut
 from coassoc.numerics.kmeans import kmeans
 from coassoc.selection.graph_resamples import rungs
 
@@ -83,7 +83,7 @@ def _p_value(own: np.ndarray, null: np.ndarray) -> float:
 def _normalised_cuts(
     backend: Backend, sets: list[Array], ks: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return the share of the neighbour graph's weight that each k severs, over chance's share.
+    """Return the normalised cut of each set's neighbour graph into each k.
 
     It finds any shape, but a cloud that is nearly a line is also cut at no cost.
     """
@@ -97,8 +97,8 @@ def _normalised_cuts(
             edges = between / between.sum()
             volumes = edges.sum(axis=1)
             for k, groups in enumerate(merge_groups(edges + 1e-12, np.arange(len(edges)), ks)):
-                by_chance = 1 - (np.bincount(groups, volumes) ** 2).sum()
-                cuts[at, k] = edges[groups[:, None] != groups].sum() / by_chance
+                together = (np.bincount(groups, volumes) ** 2).sum()
+                cuts[at, k] = normalised_cut(edges[groups[:, None] != groups].sum(), 1, together)
 
     spread(cut, len(sets), 3 * len(sets) * graphs[0].nnz)
     return cuts + NEGLIGIBLE_CUT

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import compress
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,14 +17,22 @@ from coassoc.ensemble import Ensemble
 from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.graphs.neighbourhood import Neighbourhood, take_rows
 from coassoc.graphs.valleys import parted_by_valleys
-from coassoc.members.assemble import MemberChoice, assemble, kinds_of
+from coassoc.members.assemble import assemble, kinds_of
 from coassoc.progress import progress_bar, reporting
 from coassoc.scores.weights import agreement
-from coassoc.selection.candidates import check_candidates, warn_at_edge
+from coassoc.selection.candidates import check_candidates, is_choice, warn_at_edge
 from coassoc.selection.figures import ambiguity, cut_quality
 from coassoc.selection.graph_resamples import VIEW_OF_FAMILY, resampled_communities
 from coassoc.selection.null import SIGNIFICANT, structure_p_value
-from coassoc.validation import Seed, check_count, check_data, check_positive, make_rng
+from coassoc.typing import ClusterCount, Count, Data, Member, MemberChoice, Seed
+from coassoc.validation import (
+    check_count,
+    check_data,
+    check_n_clusters,
+    check_positive,
+    make_rng,
+    warn,
+)
 
 MAX_ROWS = 8192
 """The number of clusters is chosen on a sample of at most this many rows."""
@@ -37,8 +46,8 @@ _ROWS_A_CLUSTER = 10  # fewer than a neighbourhood cannot be told apart
 
 
 def choose_n_clusters(
-    X: Any,
-    candidates: Any = "auto",
+    X: Data,
+    candidates: Literal["auto"] | Iterable[Count] = "auto",
     *,
     members: MemberChoice = _MEMBERS,
     n_resamples: int = _RESAMPLES,
@@ -80,6 +89,24 @@ def choose_n_clusters(
         return weigh_candidates(workspace, candidates, rng, *settings)
 
 
+def decide_n_clusters(
+    workspace: Workspace, n_clusters: ClusterCount, rng: np.random.Generator
+) -> tuple[int, Evidence | None]:
+    """Return an estimator's number of clusters, and the evidence if it had to be chosen."""
+    if not is_choice(n_clusters):
+        return check_n_clusters(n_clusters, workspace.n_rows), None
+    evidence = weigh_candidates(workspace, n_clusters, rng)
+    if evidence.has_structure is not False:
+        return evidence.best, evidence
+    may_be_one = isinstance(n_clusters, str) or evidence.candidates[0] == 1
+    outcome = "all rows form one cluster" if may_be_one else "the clusters are arbitrary"
+    warn(
+        f"X shows no cluster structure beyond a Gaussian cloud (p = {evidence.p_value:.2g}), "
+        f"so {outcome}. To split it anyway, pass a number as n_clusters."
+    )
+    return (1 if may_be_one else evidence.best), evidence
+
+
 def weigh_candidates(
     workspace: Workspace,
     candidates: Any,
@@ -117,7 +144,7 @@ def weigh_candidates(
 def _resampled_labels(
     sample: Workspace,
     ks: np.ndarray,
-    kinds: list[MemberChoice],
+    kinds: list[Member],
     n_resamples: int,
     row_fraction: float,
     rng: np.random.Generator,
@@ -144,7 +171,7 @@ def _resampled_labels(
         for resample, rows in enumerate(backend.asarray(resamples) if others else ()):
             workspace = Workspace(backend, take_rows(sample.X, rows))
             for at in others:
-                ensemble = assemble(workspace, kinds[at], ks, rng, "raise", False)
+                ensemble = assemble(workspace, kinds[at], ks, rng)
                 tables[at, :, resample][:, rows] = ensemble.by_point().table
                 bar.update()
     return tables
@@ -159,7 +186,7 @@ def _weigh(
 ) -> Evidence:
     figures, is_parted = [], np.ones(len(ks), bool)
     for at, table in enumerate(tables):
-        ensemble = Ensemble.from_members(backend, table, False, None)
+        ensemble = Ensemble.from_members(backend, table)
         labels = _median_labels(ensemble.H)
         figures.append((*cut_quality(ensemble.H, labels), *ambiguity(ensemble.H, rng)))
         # With one feature, resamples all halve a cluster in one place, so that looks stable.

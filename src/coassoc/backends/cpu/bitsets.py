@@ -16,7 +16,7 @@ from coassoc.backends.threads import spread
 _ROWS = 31 * 512  # at a time: a group fits the first cache, and a power of two would collide in it
 _GROUP = 8  # clusters that meet each of the others' bits while those are in cache
 _FEWEST_PARTITIONS = 12  # on each side; with fewer, writing the bits costs too much
-_MOST_CELLS = 256  # in the table of a mean pair of partitions
+_MOST_ENTRIES = 256  # in the table of a mean pair of partitions
 
 
 def is_quicker(left: Codes, right: Codes, weights: np.ndarray) -> bool:
@@ -24,7 +24,7 @@ def is_quicker(left: Codes, right: Codes, weights: np.ndarray) -> bool:
     if min(len(left.table), len(right.table)) < _FEWEST_PARTITIONS or len(weights) < 1024:
         return False
     cells = left.offsets[-1] * right.offsets[-1] / (len(left.table) * len(right.table))
-    return bool(cells < _MOST_CELLS * (weights == weights.min()).mean())
+    return bool(cells < _MOST_ENTRIES * (weights == weights.min()).mean())
 
 
 def add_counts(left: Codes, right: Codes, weight: int, out: np.ndarray) -> None:

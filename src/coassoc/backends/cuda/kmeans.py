@@ -5,9 +5,9 @@ from __future__ import annotations
 import cupy
 import numpy as np
 
-from coassoc.backends import row_blocks
 from coassoc.backends.base import LANES, POTENTIAL_BLOCK, TRIALS, Array, Points, SparseRows, Tally
 from coassoc.backends.cuda.launch import BLOCK, WARP, device_ints, launch
+from coassoc.backends.points import squared_lengths
 
 _TILE = 128
 
@@ -20,7 +20,7 @@ class TensorCentreFinder:
         self.labels = cupy.zeros((len(offsets) - 1, points.shape[0]), np.int32)
         self.members = np.empty(0, np.int64)
         if not isinstance(points, SparseRows):
-            self.norms = squared_lengths(points)
+            self.norms = squared_lengths(cupy, points)
 
     def __call__(self, centres: Array, members: np.ndarray) -> Array:
         if not np.array_equal(members, self.members):
@@ -40,7 +40,7 @@ class TensorCentreFinder:
                 *tail,
             )
         else:
-            stack = (centres, squared_lengths(centres), self.endings, len(centres))
+            stack = (centres, squared_lengths(cupy, centres), self.endings, len(centres))
             threads = -(-n // _TILE) * BLOCK
             launch("nearest.nearest_dense", threads, points, self.norms, n, d, *stack, self.labels)
             launch(
@@ -65,11 +65,6 @@ class TensorCentreFinder:
         self.stacked, self.cuts, self.endings, self.rows = map(
             device_ints, (stacked, cuts, endings, members)
         )
-
-
-def squared_lengths(points: Array) -> Array:
-    parts = [cupy.square(points[rows]).sum(axis=1) for rows in row_blocks(*points.shape)]
-    return parts[0] if len(parts) == 1 else cupy.concatenate(parts)
 
 
 def _lane_a_label(n: int, members: np.ndarray) -> int:

@@ -6,8 +6,8 @@ import cupy
 import numpy as np
 
 from coassoc.backends.base import Array, SearchPlan
-from coassoc.backends.cuda.kmeans import squared_lengths
 from coassoc.backends.cuda.launch import BLOCK, device_ints, launch
+from coassoc.backends.points import squared_lengths
 
 
 def nearest_rows(
@@ -18,7 +18,8 @@ def nearest_rows(
     launch(
         "neighbours.nearest_rows",
         len(plan.lists) * BLOCK,
-        *(points, squared_lengths(points), queries, squared_lengths(queries), points.shape[1]),
+        *(points, squared_lengths(cupy, points)),
+        *(queries, squared_lengths(cupy, queries), points.shape[1]),
         *(*map(device_ints, plan), plan.ranges.shape[1], count, distances, indices),
     )
     return distances, indices

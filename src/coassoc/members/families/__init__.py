@@ -14,15 +14,18 @@ from coassoc.members.families.kmeans import kmeans_members
 from coassoc.members.families.pcluster import pcluster_members
 from coassoc.members.families.som import som_members
 from coassoc.members.families.uspec import uspec_members
-from coassoc.members.family import Family
+from coassoc.members.family import Family, GraphFamily
 
-FAMILIES: dict[str, Family] = {
-    "kmeans": kmeans_members,
+GRAPH_FAMILIES: dict[str, GraphFamily] = {
     "kmeans-scaled": scaled_kmeans_members,
     "spectral": partial(spectral_members, PLAIN),
     "spectral-scaled": partial(spectral_members, SCALED),
     "community": partial(community_members, PLAIN),
     "community-scaled": partial(community_members, SCALED),
+}
+FAMILIES: dict[str, Family | GraphFamily] = {
+    "kmeans": kmeans_members,
+    **GRAPH_FAMILIES,
     "uspec": uspec_members,
     "dbscan": dbscan_members,
     "cure": cure_members,

@@ -15,8 +15,10 @@ from coassoc.backends import is_on_device, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.data.workspace import Workspace
 from coassoc.members.family import Members
+from coassoc.storage.parts import stored
 
 
+@stored("clusterer")
 @dataclass(frozen=True)
 class ClustererLabeller:
     """Labels rows with a fitted clusterer's `predict`."""

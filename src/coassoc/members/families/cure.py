@@ -19,7 +19,7 @@ _SHRINKS = (0.2, 0.7)  # the range in which Guha et al. find the result stable
 
 def cure_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Generator) -> Members:
     """Each member clusters a sample of its own; all rows go to their nearest representative."""
-    points, view = workspace.reduced(rng)
+    points, reduction = workspace.reduced(rng)
     size = min(len(points), max(_SAMPLE, 6 * int(counts.max())))
     needed = 4 * size**2 * min(thread_count(), len(counts))
     require_memory(get_backend("cpu"), needed, "CURE's sample", "Ask for fewer clusters a member.")
@@ -35,7 +35,9 @@ def cure_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Genera
         spread(run, len(counts), 10 * len(counts) * size**2 * points.shape[1])
     prototypes, clusters = zip(*(found[member] for member in range(len(counts))), strict=True)
     sizes = np.array([len(part) for part in clusters])
-    labeller = PrototypeLabeller(view, np.concatenate(prototypes), sizes, np.concatenate(clusters))
+    labeller = PrototypeLabeller(
+        reduction, np.concatenate(prototypes), sizes, np.concatenate(clusters)
+    )
     return labeller.label(workspace.backend, points), labeller
 
 

@@ -11,15 +11,17 @@ import numpy as np
 from coassoc.backends import row_blocks, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.backends.compiler import kernel, squared_distances
-from coassoc.data.workspace import View, Workspace
+from coassoc.data.workspace import Reduction, Workspace
 from coassoc.members.family import Members
 from coassoc.numerics.linkage.tree import Merges
 from coassoc.numerics.neighbours import nearest_neighbours
+from coassoc.storage.parts import stored
 
 _SAMPLE = 5000
 _SLACK = 1 + 2**-14  # a radius is the distance of some pair, which rounding must not split
 
 
+@stored("density")
 @dataclass(frozen=True)
 class DensityLabeller:
     """Gives a row the cluster of its nearest core point within each member's radius.
@@ -27,14 +29,14 @@ class DensityLabeller:
     Only its `min_samples` nearest points need a look: a point with more in reach is core itself.
     """
 
-    view: View
+    reduction: Reduction
     sample: np.ndarray
     clusters: np.ndarray  # (members, sample), -1 unless core
     radii: np.ndarray  # squared
     min_samples: int
 
     def __call__(self, backend: Backend, X: Any) -> Array:
-        return self.label(backend, self.view.apply(backend, X))
+        return self.label(backend, self.reduction.apply(backend, X))
 
     def label(self, backend: Backend, points: Array) -> Array:
         xp, n_members = backend.xp, len(self.radii)
@@ -54,7 +56,7 @@ def dbscan_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Gene
 
     DBSCAN finds its own number of clusters, so only the length of `counts` matters.
     """
-    backend, (points, view) = workspace.backend, workspace.reduced(rng)
+    backend, (points, reduction) = workspace.backend, workspace.reduced(rng)
     sample = points[workspace.sample(_SAMPLE, rng)]
     min_samples = min(len(sample), max(4, round(math.log(len(sample)))))
     reaches = to_host(nearest_neighbours(backend, sample, min_samples)[0][:, -1]).copy()
@@ -62,7 +64,7 @@ def dbscan_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Gene
     radii = np.quantile(reaches, core_shares, method="higher") * _SLACK
     sample = to_host(sample)
     clusters = core_clusters(sample, reaches, radii)
-    labeller = DensityLabeller(view, sample, clusters, radii, min_samples)
+    labeller = DensityLabeller(reduction, sample, clusters, radii, min_samples)
     return labeller.label(backend, points), labeller
 
 

@@ -5,22 +5,17 @@ They label the graphs' vertices only. `assemble` gives each row the labels of it
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import scipy.sparse
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.backends.compiler import kernel
-from coassoc.data.workspace import Workspace
 from coassoc.graphs.communities import communities, merge_groups
 from coassoc.graphs.neighbour_graph import ROUGH, Cells
-from coassoc.graphs.neighbourhood import SCALED, Neighbourhood, VertexFinder, neighbourhood_of
-from coassoc.members.family import Members
-from coassoc.numerics.eigen import leading_eigenpairs
+from coassoc.graphs.neighbourhood import SCALED, Neighbourhood
 from coassoc.numerics.kmeans import kmeans
+from coassoc.numerics.transfer_cut import spectral_embedding
 
 # The share of each cell's edges that goes to cells nearby in space, neighbours or not. Without
 # them, every small island is a cluster; with many, close but separate shapes run together.
@@ -28,54 +23,31 @@ _LONG_RANGE = (1e-5, 0.03)
 LONG_RANGE_RUNS = 8
 
 
-@dataclass(frozen=True)
-class VertexLabeller:
-    """Gives each row the labels of its nearest vertex."""
-
-    finder: VertexFinder
-    labels: np.ndarray
-
-    def __call__(self, backend: Backend, X: Any) -> Array:
-        return self.at(backend, self.finder(backend, X))
-
-    def at(self, backend: Backend, vertices: Array) -> Array:
-        return backend.xp.take(backend.asarray(self.labels), vertices, axis=1)
-
-
 def spectral_members(
-    view: int, workspace: Workspace, counts: np.ndarray, rng: np.random.Generator
-) -> Members:
+    view: int, neighbourhood: Neighbourhood, counts: np.ndarray, rng: np.random.Generator
+) -> Array:
     """k-means on the directions of the cells after diffusion over the graph."""
-    backend, xp = workspace.backend, workspace.backend.xp
-    neighbourhood, cells, edges = _cell_graph(view, workspace, counts, rng)
+    backend, (cells, edges) = neighbourhood.backend, _cell_graph(view, neighbourhood, counts, rng)
     roots = edges.sum(axis=1) ** -0.5
     matrix = backend.asarray(edges * roots * roots[:, None])
-    values, vectors = leading_eigenpairs(
-        backend,
-        len(edges),
-        3 * int(counts.max()) // 2,
-        rng,
-        lambda block: matrix @ block,
-        lambda: matrix,
-    )
-    gaps = np.maximum(1 - values, 0)
-    points = vectors * backend.asarray(np.exp(-2 * gaps / (gaps[-1] + 1e-9)))
-    points /= xp.maximum(xp.linalg.norm(points, axis=1, keepdims=True), 1e-30)
-    points = backend.asarray(points, np.float32)
+    points = spectral_embedding(backend, matrix, 3 * int(counts.max()) // 2, rng, _diffusion)[0]
     labels = kmeans(backend, points, np.minimum(counts, len(edges)), rng, cells.sizes, ROUGH).labels
-    return _members(neighbourhood, xp.take(labels, cells.of_point, axis=1))
+    return backend.xp.take(labels, cells.of_point, axis=1)
+
+
+def _diffusion(values: np.ndarray) -> np.ndarray:
+    gaps = np.maximum(1 - values, 0)
+    return np.exp(-2 * gaps / (gaps[-1] + 1e-9))
 
 
 def community_members(
-    view: int, workspace: Workspace, counts: np.ndarray, rng: np.random.Generator
-) -> Members:
+    view: int, neighbourhood: Neighbourhood, counts: np.ndarray, rng: np.random.Generator
+) -> Array:
     """Each member finds communities of its own."""
-    neighbourhood, cells, edges = _cell_graph(view, workspace, counts, rng)
-    graph, backend = scipy.sparse.csr_array(cells.edges), workspace.backend
+    backend, (cells, edges) = neighbourhood.backend, _cell_graph(view, neighbourhood, counts, rng)
+    graph = scipy.sparse.csr_array(cells.edges)
     labels = np.concatenate([community_cuts(graph, edges, own, rng) for own in counts[:, None]])
-    return _members(
-        neighbourhood, backend.xp.take(backend.asarray(labels, np.int32), cells.of_point, axis=1)
-    )
+    return backend.xp.take(backend.asarray(labels, np.int32), cells.of_point, axis=1)
 
 
 def community_cuts(
@@ -88,22 +60,21 @@ def community_cuts(
 
 
 def scaled_kmeans_members(
-    workspace: Workspace, counts: np.ndarray, rng: np.random.Generator
-) -> Members:
+    neighbourhood: Neighbourhood, counts: np.ndarray, rng: np.random.Generator
+) -> Array:
     """k-means in the scaled view."""
-    neighbourhood = neighbourhood_of(workspace, rng)
     points = neighbourhood.graphs[SCALED].points
-    runs = kmeans(workspace.backend, points, np.minimum(counts, len(points)), rng, None, ROUGH)
-    return _members(neighbourhood, runs.labels)
+    return kmeans(
+        neighbourhood.backend, points, np.minimum(counts, len(points)), rng, None, ROUGH
+    ).labels
 
 
 def _cell_graph(
-    view: int, workspace: Workspace, counts: np.ndarray, rng: np.random.Generator
-) -> tuple[Neighbourhood, Cells, np.ndarray]:
-    neighbourhood = neighbourhood_of(workspace, rng)
+    view: int, neighbourhood: Neighbourhood, counts: np.ndarray, rng: np.random.Generator
+) -> tuple[Cells, np.ndarray]:
     cells = neighbourhood.cells(view, int(counts.max()), rng)
-    coarse = coarse_runs(workspace.backend, cells, counts, LONG_RANGE_RUNS, rng)
-    return neighbourhood, cells, with_long_range(view, cells.edges, coarse, to_host(cells.sizes))
+    coarse = coarse_runs(neighbourhood.backend, cells, counts, LONG_RANGE_RUNS, rng)
+    return cells, with_long_range(view, cells.edges, coarse, to_host(cells.sizes))
 
 
 def coarse_runs(
@@ -139,7 +110,3 @@ def _add_nearby(
         for b in range(n):
             result[a, b] = edges[a, b] + (result[a, b] + floor[a]) * sizes[b]
     return result
-
-
-def _members(neighbourhood: Neighbourhood, of_vertices: Array) -> Members:
-    return of_vertices, VertexLabeller(neighbourhood.finder, to_host(of_vertices))

@@ -5,30 +5,32 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from coassoc.backends import BackendName, get_backend, to_host
-from coassoc.backends.base import Array, Backend, Points
+from coassoc.backends.base import Array, Backend, Points, SparseRows
 from coassoc.backends.points import squared_lengths, take_points
+from coassoc.data.form import Form
 from coassoc.data.frame import Frame, normalise
+from coassoc.data.kmeans import finish_kmeans
 from coassoc.data.workspace import Workspace
 from coassoc.ensemble import Ensemble
 from coassoc.members.family import Members
 from coassoc.numerics.kmeans import KMeansSettings, kmeans, nearest_centres
 from coassoc.progress import reporting
+from coassoc.storage.parts import stored
+from coassoc.typing import Count, Data, Seed
 from coassoc.validation import (
-    ConsensusWarning,
-    Seed,
     check_choice,
     check_count,
     check_data,
     check_n_clusters,
     check_positive,
-    lies_on_device,
     make_rng,
+    warn,
 )
 
 MAX_ROWS = 2**17
@@ -37,9 +39,10 @@ _ROWS_A_CLUSTER = 64
 _ON_A_SAMPLE = KMeansSettings(tol=1e-3)  # another sample would move more rows than that
 
 
+@stored("centres")
 @dataclass(frozen=True)
 class CentreLabeller:
-    """Labels rows by each member's nearest centre. Holds host arrays only, so it pickles."""
+    """Labels rows by each member's nearest centre."""
 
     frame: Frame
     centres: np.ndarray
@@ -51,12 +54,12 @@ class CentreLabeller:
 
 
 def kmeans_ensemble(
-    X: Any,
-    cluster_counts: Iterable[int],
+    X: Data,
+    cluster_counts: Iterable[Count],
     *,
     row_fraction: float = 1.0,
     feature_fraction: float = 1.0,
-    left_out: str = "assign",
+    left_out: Literal["assign", "abstain"] = "assign",
     max_iter: int = 300,
     tol: float = 1e-4,
     backend: BackendName = "auto",
@@ -93,7 +96,7 @@ def kmeans_ensemble(
         feature_fraction=check_positive(feature_fraction, "feature_fraction", maximum=1),
         left_out_abstain=check_choice(left_out, "left_out", ("assign", "abstain")) == "abstain",
     )
-    engine, on_device, X = get_backend(backend), lies_on_device(X), check_data(X)
+    engine, form, X = get_backend(backend), Form.of(X), check_data(X)
     if not isinstance(cluster_counts, Iterable) or not (asked := list(cluster_counts)):
         raise ValueError("cluster_counts must list one count for each member, such as [5, 9, 14].")
     counts = np.array([check_n_clusters(count, X.shape[0], "cluster_counts") for count in asked])
@@ -103,10 +106,9 @@ def kmeans_ensemble(
             engine, points, counts, make_rng(random_state), settings=settings
         )
     labeller = CentreLabeller(frame, to_host(centres), counts)
-    ensemble = Ensemble.from_members(engine, labels, on_device, labeller)
+    ensemble = Ensemble.from_members(engine, labels, form=form, labeller=labeller)
     if short := int((np.diff(ensemble.H.codes.offsets) < counts).sum()):
-        message = f"{short} members have fewer clusters than asked: X has too few distinct rows."
-        warnings.warn(message, ConsensusWarning, stacklevel=2)
+        warn(f"{short} members have fewer clusters than asked: X has too few distinct rows.")
     if not converged.all():
         message = (
             f"{(~converged).sum()} members had not converged after max_iter={max_iter} rounds."
@@ -125,7 +127,7 @@ def kmeans_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Gene
         sample, weights = coreset(backend, points, size, rng)
         centres = kmeans(backend, sample, counts, rng, weights, _ON_A_SAMPLE).centres
         labels = nearest_centres(backend, points, centres, counts)
-    labels, centres = workspace.polished(labels, centres, counts, rng)
+    labels, centres = finish_kmeans(workspace, labels, centres, counts, rng)
     return labels, CentreLabeller(workspace.frame, to_host(centres), counts)
 
 
@@ -137,7 +139,12 @@ def coreset(
     Half are drawn evenly, and half by their squared length. So a small, far group is kept where an
     even sample would miss it. The weights undo that bias (Bachem, Lucic and Krause 2018).
     """
-    squares = to_host(squared_lengths(backend, points)).astype(np.float64)
+    if isinstance(points, SparseRows):
+        entries = points._replace(data=backend.xp.square(points.data))
+        squares = backend.sparse_product(entries, backend.xp.ones((points.n_columns, 1)))[:, 0]
+    else:
+        squares = squared_lengths(backend.xp, points)
+    squares = to_host(squares).astype(np.float64)
     for _ in range(4):  # a row that is sure to be drawn must leave the other draws to the rest
         np.minimum(squares, squares.sum() * 2 / size, out=squares)
     chances = np.minimum(size / 2 * (1 / len(squares) + squares / (squares.sum() or 1)), 1)

@@ -18,6 +18,7 @@ from coassoc.backends.points import project, take_points
 from coassoc.data.frame import Frame
 from coassoc.data.workspace import Workspace
 from coassoc.members.family import Members
+from coassoc.storage.parts import stored
 
 _SAMPLE = 1000
 _FEATURES = 32
@@ -25,6 +26,7 @@ _CANDIDATES = 4  # for each pCluster wanted
 _PARTNERS = 32
 
 
+@stored("pclusters")
 class PClusters(NamedTuple):
     """Each holds the rows whose pScore with its seed, on its columns, is at most delta / 2.
 
@@ -49,6 +51,7 @@ class PClusters(NamedTuple):
         return high - low
 
 
+@stored("patterns")
 @dataclass(frozen=True)
 class PatternLabeller:
     """Gives a row the pCluster with whose seed its pScore is lowest."""

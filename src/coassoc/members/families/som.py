@@ -20,11 +20,13 @@ LAST_RADIUS = 0.5  # in grid steps: a unit still feels its neighbours, which k-m
 
 def som_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Generator) -> Members:
     """Train maps of `counts` units on a sample, from k-means++ seeds; label rows by their unit."""
-    backend, (points, view) = workspace.backend, workspace.reduced(rng)
+    backend, (points, reduction) = workspace.backend, workspace.reduced(rng)
     sample = points[workspace.sample(max(_SAMPLE, 4 * int(counts.max())), rng)]
     seeds = kmeans(backend, sample, counts, rng, settings=KMeansSettings(max_iter=1)).centres
     units = train_maps(backend, sample, to_host(seeds), counts)
-    labeller = PrototypeLabeller(view, units, counts, np.concatenate([*map(np.arange, counts)]))
+    labeller = PrototypeLabeller(
+        reduction, units, counts, np.concatenate([*map(np.arange, counts)])
+    )
     return labeller.label(backend, points), labeller
 
 

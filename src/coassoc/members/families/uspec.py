@@ -9,17 +9,19 @@ import numpy as np
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Array, Backend, SparseRows
-from coassoc.data.workspace import View, Workspace
+from coassoc.data.workspace import Reduction, Workspace
 from coassoc.members.family import Members
 from coassoc.numerics.kmeans import KMeansSettings, kmeans, nearest_centres
 from coassoc.numerics.neighbours import nearest_neighbours
 from coassoc.numerics.transfer_cut import embed, transfer_cut
 from coassoc.progress import progress_bar
+from coassoc.storage.parts import stored
 
 _REPRESENTATIVES = 1000
 _NEIGHBOURS = 5
 
 
+@stored("uspec-member")
 class _Member(NamedTuple):
     representatives: np.ndarray
     width: float
@@ -27,13 +29,14 @@ class _Member(NamedTuple):
     centres: np.ndarray
 
 
+@stored("uspec")
 @dataclass(frozen=True)
 class UspecLabeller:
-    view: View
+    reduction: Reduction
     members: list[_Member]
 
     def __call__(self, backend: Backend, X: Any) -> Array:
-        points, labels = self.view.apply(backend, X), []
+        points, labels = self.reduction.apply(backend, X), []
         for representatives, width, projection, centres in self.members:
             found = nearest_neighbours(
                 backend, backend.asarray(representatives), _NEIGHBOURS, points
@@ -54,7 +57,7 @@ def uspec_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Gener
     Unlike the paper, it finds the nearest representatives exactly, and among the leading
     principal components if there are many features.
     """
-    backend, (points, view) = workspace.backend, workspace.reduced(rng)
+    backend, (points, reduction) = workspace.backend, workspace.reduced(rng)
     labels, members = [], []
     with progress_bar("U-SPEC", len(counts), "member") as bar:
         for count in counts.tolist():
@@ -77,7 +80,7 @@ def uspec_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Gener
                 )
             )
             bar.update()
-    return backend.xp.concatenate(labels), UspecLabeller(view, members)
+    return backend.xp.concatenate(labels), UspecLabeller(reduction, members)
 
 
 def _edges(backend: Backend, squares: Array, nearest: Array, width: float, size: int) -> SparseRows:

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from coassoc.backends.compiler import helper, kernel
+from coassoc.storage.parts import stored
 
 
+@stored("merges")
 class Merges(NamedTuple):
     """Step i joins the groups of rows `first[i]` and `second[i]`, at similarity `levels[i]`."""
 

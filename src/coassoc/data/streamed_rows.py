@@ -1,9 +1,9 @@
-"""Shards of a host array that is too large to copy, taken piece by piece in this process."""
+"""A host array that is too large to copy, taken piece by piece in this process."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -12,8 +12,10 @@ import numpy as np
 import scipy.sparse
 
 from coassoc.backends import get_backend, is_on_device, require_memory, to_host
-from coassoc.backends.base import Backend
-from coassoc.distributed.shards import Recipe, Shards, Step, add, default_sample_size
+from coassoc.backends.base import Array, Backend
+from coassoc.data.form import Form
+from coassoc.data.rows import Merge, Step, add
+from coassoc.data.shards import Shards, default_sample_size
 
 _COPY_BYTES = 8  # for each value: the float32 points, and one working copy of them
 _SPARSE_BYTES = 32  # for each entry: it is shifted and scaled in float64 on the host
@@ -21,16 +23,17 @@ _LABEL_BYTES = 2048  # for each sampled row: about what a hundred members' table
 _FEWEST_ROWS = 256
 
 
-@dataclass(frozen=True)
-class HostShards(Shards):
+@dataclass(frozen=True, eq=False)
+class StreamedRows(Shards):
     """Needs no Dask, and gives NumPy results at once. `cause` says why X is streamed."""
 
-    rows_at_once: int
     cause: str
 
     @staticmethod
-    def if_too_large(X: Any, backend: Backend, is_rescaled: bool) -> HostShards | None:
-        """Return checked data in shards if it lies on the host, and its copies do not fit."""
+    def if_too_large(
+        X: Any, backend: Backend, is_rescaled: bool, form: Form
+    ) -> StreamedRows | None:
+        """Stream checked data if it lies on the host, and its copies do not fit."""
         if is_on_device(X) or X.shape[0] <= _FEWEST_ROWS:
             return None
         # Of a sparse matrix, `size` counts the entries.
@@ -54,35 +57,20 @@ class HostShards(Shards):
             f"The working copies of X need {needs[at] / 2**20:,.0f} MiB, but the {at.name} "
             f"backend has {free / 2**20:,.0f} MiB free"
         )
-        return HostShards((X,), Recipe(backend.name), rows, cause)
-
-    @property
-    def sample_size(self) -> int:
-        return self.rows_at_once
-
-    def setting(self, name: str, default: int, minimum: int) -> int:
-        return default
-
-    def aligned(self, array: Any) -> Any:
-        return array
-
-    def total(self, step: Step, merge: Callable[[Any, Any], Any] = add) -> Any:
-        return reduce(merge, self.then(step)._pieces())
+        return StreamedRows(backend.name, form, (X,), rows, cause)
 
     def sample(self, rng: np.random.Generator) -> Any:
-        return self.recipe(
-            get_backend(self.recipe.backend), self.arrays[0][self._sampled_rows(rng)]
-        )
+        return self.recipe(get_backend(self.backend), self.arrays[0][self._sampled_rows(rng)])
 
-    def map(self, step: Step, dtype: Any = None, width: int | None = None) -> np.ndarray:
-        """The first piece shows the result's dtype and width."""
-        return self.map_several(lambda backend, rows: (step(backend, rows),))[0]
+    def sum(self, step: Step, merge: Merge = add) -> Any:
+        return reduce(merge, self._pieces(step))
 
-    def map_several(self, step: Step) -> list[np.ndarray]:
-        """Fill one host array for each that `step` gives, in one pass."""
+    def map_several(
+        self, step: Step, names: Sequence[str | None], like: Sequence[Array] | None = None
+    ) -> list[Array]:
         n, start = self.shape[0], 0
         results: list[np.ndarray] = []
-        for piece in self.then(step)._pieces():
+        for piece in self._pieces(step):
             parts = list(map(to_host, piece))
             if not results:
                 needed = n * sum(part[:1].nbytes for part in parts)
@@ -92,7 +80,7 @@ class HostShards(Shards):
             for result, part in zip(results, parts, strict=True):
                 result[start : start + len(part)] = part
             start += len(parts[0])
-        return results
+        return list(map(self.form.export, results, names))
 
-    def _pieces(self) -> Iterator[Any]:
-        return self.recipe.over(self.arrays, self.rows_at_once)
+    def _pieces(self, step: Step) -> Iterator[Any]:
+        return self.then(step).recipe.over(self.arrays, self.sample_size)

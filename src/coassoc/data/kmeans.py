@@ -1,4 +1,4 @@
-"""Lloyd rounds whose tallies are summed over shards."""
+"""Lloyd rounds over the rows beyond a sample."""
 
 from __future__ import annotations
 
@@ -9,16 +9,33 @@ import numpy as np
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Array, Backend, Points
-from coassoc.distributed.shards import Shards
-from coassoc.numerics.kmeans import Batch, empty_tally
+from coassoc.data.rows import Rows
+from coassoc.data.workspace import Workspace
+from coassoc.numerics.kmeans import Batch, KMeansSettings, empty_tally, kmeans
 
 
-class SummedBatch(Batch):
-    """Tallies all shards' points. Its own points, a sample, only refill empty clusters."""
+def finish_kmeans(
+    workspace: Workspace,
+    labels: Array,
+    centres: Array,
+    counts: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
+    """Carry on runs that have converged on the workspace's X, if it is a sample, over all rows."""
+    if not workspace.is_sample or workspace.rows.kmeans_passes == 1:
+        return labels, centres
+    backend, points = workspace.backend, workspace.points
+    batch = partial(_SummedBatch, workspace.then(workspace.frame.apply, points))
+    settings = KMeansSettings(max_iter=workspace.rows.kmeans_passes)
+    return kmeans(backend, points, counts, rng, None, settings, centres, batch)[:2]
 
-    def __init__(self, shards: Shards, *arguments: Any) -> None:
+
+class _SummedBatch(Batch):
+    """Tallies the points of all rows. Its own points, a sample, only refill empty clusters."""
+
+    def __init__(self, rows: Rows, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.shards, self.n_rows = shards, shards.shape[0]
+        self.rows, self.n_rows = rows, rows.shape[0]
         self.tally = empty_tally(self.backend, self.points, self.offsets, self.n_rows)
         self.history: list[np.ndarray] = []
 
@@ -26,7 +43,7 @@ class SummedBatch(Batch):
         backend, tally = self.backend, self.tally
         self.history = [*self.history[-1:], to_host(self.centres).copy()]
         step = partial(_tally_piece, self.history, self.offsets, members, self.n_rows)
-        sums, masses, arrivals = self.shards.total(step)
+        sums, masses, arrivals = self.rows.sum(step)
         live = np.isin(self.owners, members)
         growth = live * (masses - to_host(tally.masses)) // int(tally.unit)
         rows = backend.asarray(np.flatnonzero(live))
