@@ -239,13 +239,13 @@ def two_smallest(_: Any, vector: Any) -> Any:
 
         best = smallest(values)
         ties = _mask(builder, "==", values, _splat(builder, best, vector.width))
-        lane = builder.cttz(ties, cgutils.false_bit)
+        lane = builder.zext(builder.cttz(ties, cgutils.false_bit), _LONG)
         first = builder.bitcast(
             builder.and_(ties, builder.neg(ties)), ir.VectorType(ir.IntType(1), vector.width)
         )
         infinity = _splat(builder, best.type(float("inf")), vector.width)
         second = smallest(builder.select(first, infinity, values))
-        return cgutils.make_anonymous_struct(builder, [builder.zext(lane, _INT), best, second])
+        return cgutils.make_anonymous_struct(builder, [builder.trunc(lane, _INT), best, second])
 
     return _operation(
         types.containers.Tuple([types.int32, vector.dtype, vector.dtype]), (vector,), emit
