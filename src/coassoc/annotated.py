@@ -33,18 +33,40 @@ def cluster_obsm(
     model: Clusterer | None = None,
     **settings: Any,
 ) -> Clusterer:
-    """Cluster the cells by `adata.obsm[key]`, and return the fitted model.
+    """Cluster the cells by `adata.obsm[key]`.
 
     Parameters
     ----------
     adata : AnnData
+        It is changed in place.
     key : str
+        The entry of `obsm` that holds the features.
     key_added : str
         `obs` gains this categorical column, and the same with `_confidence` appended.
     model : estimator, optional
         Any of this package's clusterers; a new `ConsensusClustering` by default.
     **settings
         Parameters to set on the model, such as `n_clusters`.
+
+    Returns
+    -------
+    estimator
+        The fitted model.
+
+    See Also
+    --------
+    combine_obs : Combines clusterings that `obs` already holds.
+
+    Examples
+    --------
+    >>> from anndata import AnnData
+    >>> from sklearn.datasets import make_blobs
+    >>> from coassoc import annotated
+    >>> X, y = make_blobs(150, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> adata = AnnData(X, obsm={"X_pca": X})
+    >>> model = annotated.cluster_obsm(adata, n_clusters=3, random_state=0)
+    >>> adata.obs["consensus"].value_counts().tolist()
+    [50, 50, 50]
     """
     if key not in adata.obsm:
         raise KeyError(f"adata.obsm has no {key!r}. It has: {', '.join(adata.obsm) or 'nothing'}.")
@@ -64,7 +86,38 @@ def combine_obs(
 ) -> Consensus:
     """Combine clusterings that are columns of `adata.obs`, such as Leiden runs.
 
-    Writes to `obs` as `cluster_obsm` does. `n_clusters` and `options` go to `combine`.
+    Parameters
+    ----------
+    adata : AnnData
+        It is changed in place.
+    columns : list of str
+        The columns to combine.
+    n_clusters : int, "auto" or list of int
+        See `coassoc.combine`.
+    key_added : str
+        `obs` gains this categorical column, and the same with `_confidence` appended.
+    **options
+        Further arguments of `coassoc.combine`, such as `method`.
+
+    Returns
+    -------
+    Consensus
+        The whole result.
+
+    See Also
+    --------
+    cluster_obsm : Clusters the cells by their features.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from anndata import AnnData
+    >>> from coassoc import annotated
+    >>> runs = pd.DataFrame({"coarse": list("aaabbb"), "fine": list("xxyzzz")}, list("ABCDEF"))
+    >>> adata = AnnData(obs=runs)
+    >>> result = annotated.combine_obs(adata, ["coarse", "fine"], n_clusters=2)
+    >>> adata.obs["consensus"].tolist()
+    ['0', '0', '0', '1', '1', '1']
     """
     columns = [columns] if isinstance(columns, str) else list(columns)
     if missing := [name for name in columns if name not in adata.obs]:

@@ -31,7 +31,32 @@ def nmi(
 ) -> float:
     """Return the mutual information over a mean of the two entropies.
 
-    `average_method` is "arithmetic" (scikit-learn's default), "geometric" (PCPA's), "min" or "max".
+    Parameters
+    ----------
+    truth : array of shape (n,)
+        The known classes.
+    labels : array of shape (n,)
+        The clustering.
+    average_method : {"arithmetic", "geometric", "min", "max"}
+        The mean. scikit-learn's default is "arithmetic", and PCPA's is "geometric".
+    backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
+
+    Returns
+    -------
+    float
+        In [0, 1]; 1 for equal partitions.
+
+    References
+    ----------
+    Strehl and Ghosh (2002). Cluster ensembles: a knowledge reuse framework for combining multiple
+    partitions. Journal of Machine Learning Research 3, 583–617.
+
+    Examples
+    --------
+    >>> from coassoc import metrics
+    >>> round(metrics.nmi(["a", "a", "a", "b", "b", "b"], [1, 1, 0, 0, 0, 0]), 3)
+    0.479
     """
     check_choice(average_method, "average_method", AVERAGES)
     table = _contingency(truth, labels, backend)
@@ -42,7 +67,32 @@ def nmi(
 
 
 def ari(truth: Labeling, labels: Labeling, *, backend: BackendName = "auto") -> float:
-    """Return the adjusted Rand index (Hubert and Arabie 1985)."""
+    """Return the adjusted Rand index.
+
+    Parameters
+    ----------
+    truth : array of shape (n,)
+        The known classes.
+    labels : array of shape (n,)
+        The clustering.
+    backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
+
+    Returns
+    -------
+    float
+        1 for equal partitions, and about 0 for independent ones. It can be negative.
+
+    References
+    ----------
+    Hubert and Arabie (1985). Comparing partitions. Journal of Classification 2, 193–218.
+
+    Examples
+    --------
+    >>> from coassoc import metrics
+    >>> round(metrics.ari(["a", "a", "a", "b", "b", "b"], [1, 1, 0, 0, 0, 0]), 3)
+    0.324
+    """
     table = _contingency(truth, labels, backend)
     sizes = (table.data, table.sum(axis=1), table.sum(axis=0), table.sum())
     # Python's integers, because the products pass 2⁶³ at about 80,000 points.
@@ -53,7 +103,33 @@ def ari(truth: Labeling, labels: Labeling, *, backend: BackendName = "auto") -> 
 
 
 def accuracy(truth: Labeling, labels: Labeling, *, backend: BackendName = "auto") -> float:
-    """Return the share of points that are right under the best one-to-one matching of labels."""
+    """Return the share of points that are right under the best one-to-one matching of labels.
+
+    Parameters
+    ----------
+    truth : array of shape (n,)
+        The known classes.
+    labels : array of shape (n,)
+        The clustering.
+    backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
+
+    Returns
+    -------
+    float
+        In [0, 1]; 1 for equal partitions.
+
+    References
+    ----------
+    Munkres (1957). Algorithms for the assignment and transportation problems. Journal of the
+    Society for Industrial and Applied Mathematics 5(1), 32–38.
+
+    Examples
+    --------
+    >>> from coassoc import metrics
+    >>> round(metrics.accuracy(["a", "a", "a", "b", "b", "b"], [1, 1, 0, 0, 0, 0]), 3)
+    0.833
+    """
     table = _dense(_contingency(truth, labels, backend))
     return _best_matching(table) / int(table.sum())
 
@@ -62,6 +138,31 @@ def f_measure(truth: Labeling, labels: Labeling, *, backend: BackendName = "auto
     """Return the classes' mean F-score, weighted by size, under the best one-to-one matching.
 
     This is Eq. 15 of the BNMI paper.
+
+    Parameters
+    ----------
+    truth : array of shape (n,)
+        The known classes.
+    labels : array of shape (n,)
+        The clustering.
+    backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
+
+    Returns
+    -------
+    float
+        In [0, 1]; 1 for equal partitions.
+
+    References
+    ----------
+    Wang, Parvin, Qasem, Tuan and Pho (2020). Cluster ensemble selection using balanced normalized
+    mutual information. Journal of Intelligent & Fuzzy Systems 39. doi:10.3233/JIFS-191531
+
+    Examples
+    --------
+    >>> from coassoc import metrics
+    >>> round(metrics.f_measure(["a", "a", "a", "b", "b", "b"], [1, 1, 0, 0, 0, 0]), 3)
+    0.829
     """
     table = _dense(_contingency(truth, labels, backend))
     classes, clusters = table.sum(axis=1, keepdims=True), table.sum(axis=0)

@@ -21,7 +21,17 @@ _MOST_ROWS = 2**31 - 1  # row numbers are int32
 
 
 class ConsensusWarning(UserWarning):
-    """The result is usable, but probably not what was asked for."""
+    """The result is usable, but probably not what was asked for.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from coassoc import ConsensusWarning, combine
+    >>> with warnings.catch_warnings(action="ignore", category=ConsensusWarning):
+    ...     result = combine([[0, 0], [0, 0], [1, 1], [1, 1], [None, None]], 2)
+    >>> result.labels.tolist()  # no partition labels the last point
+    [0, 0, 1, 1, -1]
+    """
 
 
 def warn(message: str) -> None:

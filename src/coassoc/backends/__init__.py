@@ -17,7 +17,20 @@ _DLPACK_CUDA_DEVICES = (2, 13)  # kDLCUDA and kDLCUDAManaged
 
 
 class GpuUnavailableError(RuntimeError):
-    """The CUDA backend was asked for and cannot run."""
+    """The CUDA backend was asked for and cannot run.
+
+    The message gives the reason, and says what to install.
+
+    Examples
+    --------
+    >>> from coassoc import Ensemble, GpuUnavailableError
+    >>> try:
+    ...     ensemble = Ensemble([[0], [0], [1]], backend="cuda")
+    ... except GpuUnavailableError:
+    ...     ensemble = Ensemble([[0], [0], [1]], backend="cpu")
+    >>> ensemble.n_points
+    3
+    """
 
 
 @functools.cache

@@ -40,10 +40,11 @@ class Extension(NamedTuple):
 @stored("Consensus", public="coassoc")
 @dataclass(eq=False, repr=False)
 class Consensus(Stored):
-    """The result of `combine`. Arrays lie where the input did: on the host or on the GPU.
+    """The result of `combine`, and a fitted clusterer's `consensus_`.
 
-    If the input was a DataFrame, those with one value a point are Series with its index. If it
-    was a Dask array, they and `cluster_stability` are lazy Dask arrays, and there is no `tree`.
+    Arrays lie where the input did: on the host or on the GPU. If the input was a DataFrame, those
+    with one value a point are Series with its index. If it was a Dask array, they and
+    `cluster_stability` are lazy Dask arrays, and there is no `tree`.
 
     Attributes
     ----------
@@ -68,8 +69,23 @@ class Consensus(Stored):
     evidence : Evidence or None
         Why this number of clusters was chosen, if it was not given.
     n_clusters : int
-    method, backend : str
+        The number of clusters found.
+    method : str
+        The consensus method.
+    backend : str
+        The backend that ran.
     ensemble : Ensemble
+        The partitions that were combined.
+
+    Examples
+    --------
+    >>> from coassoc import combine
+    >>> table = [[0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]
+    >>> result = combine(table, 2)
+    >>> result.labels.tolist()
+    [0, 0, 0, 1, 1, 1]
+    >>> int(result.confidence.argmin())  # the point that one partition put elsewhere
+    2
     """
 
     ensemble: Ensemble
@@ -90,13 +106,19 @@ class Consensus(Stored):
     def of_points(
         ensemble: Ensemble, method: str, labels: Array, evidence: Evidence | None = None
     ) -> Consensus:
-        """Describe consecutive labels of the points, which may part equal label rows."""
+        """Describe consecutive labels of the points, which may part equal label rows.
+
+        :meta private:
+        """
         split, _, row_labels = ensemble.split_by(labels)
         selected = np.ones(ensemble.n_base_clusters, bool)
         return Consensus(split, method, row_labels, selected, evidence=evidence)
 
     def amended(self, labels: Array) -> Consensus:
-        """Return this result with some points moved. Each cluster must keep some of its own."""
+        """Return this result with some points moved. Each cluster must keep some of its own.
+
+        :meta private:
+        """
         (split, parents, row_labels), linked = self.ensemble.split_by(labels), self.linked
         if linked is not None:
             stayed = to_host(row_labels == self.row_labels[parents])
@@ -144,6 +166,8 @@ class Consensus(Stored):
 
         A label row seen in training keeps its cluster. Any other joins the cluster with which
         its mean co-association is highest.
+
+        :meta private:
         """
         xp, codes = backend.xp, self.ensemble.encode(backend, member_labels)
         known, labels = map(backend.asarray, self._known_rows)

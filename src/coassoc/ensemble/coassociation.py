@@ -72,6 +72,27 @@ class CoAssociation(Stored):
     Get one from `Ensemble.coassociation`. It works with `@` and with
     `scipy.sparse.linalg.aslinearoperator`. Entries come from float32 tiles, and are right to about
     seven digits.
+
+    Attributes
+    ----------
+    shape : (int, int)
+        (n, n).
+    dtype : numpy.dtype
+        float64.
+
+    References
+    ----------
+    Fred and Jain (2005). Combining multiple clusterings using evidence accumulation. IEEE
+    Transactions on Pattern Analysis and Machine Intelligence 27(6), 835–850.
+
+    Examples
+    --------
+    >>> from coassoc import Ensemble
+    >>> matrix = Ensemble([[0, 0], [0, 0], [0, 1], [1, 1]]).coassociation()
+    >>> matrix.tile(0).tolist()
+    [[1.0, 1.0, 0.5, 0.0]]
+    >>> (matrix @ [1, 1, 1, 1]).tolist()
+    [2.5, 2.5, 2.5, 1.5]
     """
 
     __array_ufunc__ = None  # so that `array @ operator` reaches __rmatmul__
@@ -103,7 +124,18 @@ class CoAssociation(Stored):
         return len(self._row_of_point), len(self._row_of_point)
 
     def __matmul__(self, other: Vector | Data) -> Result:
-        """Multiply a vector or a matrix: in O(nM) a column, or O(n²M) for a ratio."""
+        """Multiply a vector or a matrix: in O(nM) a column, or O(n²M) for a ratio.
+
+        Parameters
+        ----------
+        other : array of shape (n,) or (n, c)
+            On the host or the GPU.
+
+        Returns
+        -------
+        array
+            The product, with the shape of `other` and where it lies.
+        """
         H, backend, xp = self._H, self._H.backend, self._H.backend.xp
         right = backend.asarray(other, np.float64)
         if right.ndim not in (1, 2) or len(right) != self.shape[0]:
@@ -129,11 +161,35 @@ class CoAssociation(Stored):
     def tile(
         self, rows: slice | int | Vector, columns: slice | int | Vector = slice(None)
     ) -> Result:
-        """Return the entries at some rows and columns, each given as a slice, indices or a mask."""
+        """Return the entries at some rows and columns.
+
+        Parameters
+        ----------
+        rows, columns : slice, int, indices or mask
+            The points along each side. By default, all columns.
+
+        Returns
+        -------
+        array
+            The entries, in two dimensions.
+        """
         return export(self._tile(rows, columns), self._on_device)
 
     def tiles(self, size: int = 2048) -> Iterator[tuple[slice, slice, Result]]:
-        """Yield (rows, columns, entries) for tiles that cover the whole matrix."""
+        """Yield tiles that cover the whole matrix.
+
+        Parameters
+        ----------
+        size : int
+            The most rows and columns of a tile.
+
+        Yields
+        ------
+        rows, columns : slice
+            Where the tile lies.
+        entries : array
+            The tile.
+        """
         n, size = self.shape[0], check_count(size, "size")
         spans = [slice(start, min(start + size, n)) for start in range(0, n, size)]
         for rows in spans:
@@ -141,7 +197,18 @@ class CoAssociation(Stored):
                 yield rows, columns, self.tile(rows, columns)
 
     def to_dense(self, dtype: DTypeLike = np.float64) -> Result:
-        """Return the whole matrix, or raise MemoryError at once if it cannot fit."""
+        """Return the whole matrix, or raise MemoryError at once if it cannot fit.
+
+        Parameters
+        ----------
+        dtype : data type
+            The type of the entries.
+
+        Returns
+        -------
+        array of shape (n, n)
+            The co-association of every pair of points.
+        """
         n = self.shape[0]
         home = get_backend("cuda" if self._on_device else "cpu")
         needed = n * n * np.dtype(dtype).itemsize

@@ -51,14 +51,42 @@ class Ensemble(Stored):
         One partition a column. Labels are whole numbers, text or categories. NaN, None, pandas NA
         and negative numbers are abstentions, also as text ("nan", "-1"), and so is blank text.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
 
     Attributes
     ----------
     n_points, n_partitions, n_base_clusters, n_distinct_rows : int
+        n, M, K, and the number u of distinct label rows.
+    labels : array of shape (n, M)
+        The table in int32. Each partition's labels count from 0, and -1 abstains.
+    cluster_sizes : array of shape (K,)
+        The number of points in each base cluster.
+    cluster_partitions : array of shape (K,)
+        The partition of each base cluster.
     label_names : list of arrays
         For each partition, the original label of each of its clusters.
     index : pandas Index or None
         The rows' index, if the input had one.
+
+    See Also
+    --------
+    coassoc.members.make_ensemble : Makes one from data.
+    combine : Finds its consensus.
+
+    References
+    ----------
+    Strehl and Ghosh (2002). Cluster ensembles: a knowledge reuse framework for combining multiple
+    partitions. Journal of Machine Learning Research 3, 583–617.
+
+    Examples
+    --------
+    >>> from coassoc import Ensemble
+    >>> table = [["a", 0], ["a", 0], ["a", 0], ["b", 1], ["b", 1], ["b", None]]
+    >>> ensemble = Ensemble(table)
+    >>> ensemble.cluster_sizes.tolist()
+    [3, 3, 3, 2]
+    >>> ensemble.labels[-1].tolist()
+    [1, -1]
     """
 
     H: Hypergraph
@@ -87,6 +115,8 @@ class Ensemble(Stored):
 
         With `counts`, column i stands for `counts[i]` points, which get one `row_of_point` in all.
         With `stand_ins`, point i has the labels in column `stand_ins[i]`.
+
+        :meta private:
         """
         if stand_ins is None:
             return cls._of({"form": Form()} | _read(backend, labels.T, counts) | fields)
@@ -152,7 +182,18 @@ class Ensemble(Stored):
         return self.export(self.H.owners.copy())
 
     def hypergraph(self, dense: bool = False) -> Any:
-        """Return the n x K one-hot matrix H, as a float32 CSR matrix or a dense array."""
+        """Return the one-hot matrix H of points by base clusters.
+
+        Parameters
+        ----------
+        dense : bool
+            Whether to return an array in place of a CSR matrix.
+
+        Returns
+        -------
+        sparse matrix or array of shape (n, K)
+            H, in float32.
+        """
         shape = (self.n_points, self.n_base_clusters)
         if dense:
             require_memory(self.backend, 4 * shape[0] * shape[1], "A dense H", "Use dense=False.")
@@ -169,7 +210,13 @@ class Ensemble(Stored):
         return csr_matrix(parts, shape=shape)
 
     def contingency(self) -> Result:
-        """Return G = HᵀH, int64 (K, K): the contingency tables of all pairs of partitions."""
+        """Return the contingency tables of all pairs of partitions.
+
+        Returns
+        -------
+        array of shape (K, K)
+            G = HᵀH, in int64: the number of points that two base clusters share.
+        """
         return self.export(self.H.crossing.table.copy())
 
     def coassociation(
@@ -184,8 +231,9 @@ class Ensemble(Stored):
         Parameters
         ----------
         point_weights : array of shape (n,), optional
+            They scale the rows of H.
         cluster_weights : array of shape (K,), optional
-            They scale the rows and columns of H: the result is F·Fᵀ/M with
+            They scale the columns of H: the result is F·Fᵀ/M with
             F = diag(point_weights)·H·diag(cluster_weights), as in PCPA's Eq. 21. A cluster thus
             counts with the square of its weight.
         matrix : {"mean", "eac", "eeac", "itou", "monti"}
@@ -193,25 +241,42 @@ class Ensemble(Stored):
             partitions that label either point (BNMI's Eq. 12); the sum of the partitions that
             label each (Eq. 13); the clusters that hold either (Eq. 14); or the partitions that
             label both (Monti et al. 2003). Only "mean" takes weights.
+
+        Returns
+        -------
+        CoAssociation
+            It computes entries and products on request.
         """
         weights = (point_weights, cluster_weights)
         return CoAssociation(self.H, self.row_of_point, self.form.on_device, *weights, matrix)
 
     def export(self, array: Array) -> Array:
-        """Return an array where this ensemble's input lay: on the GPU or on the host."""
+        """Return an array where this ensemble's input lay: on the GPU or on the host.
+
+        :meta private:
+        """
         return self.form.export(array)
 
     def per_point(self, of_rows: Array, name: str) -> Any:
-        """Give each point the value of its distinct row, in the form that the input had."""
+        """Give each point the value of its distinct row, in the form that the input had.
+
+        :meta private:
+        """
         return self.form.export(of_rows[self.row_of_point], name)
 
     def by_point(self) -> Codes:
-        """Return the codes of every point, not of the distinct rows."""
+        """Return the codes of every point, not of the distinct rows.
+
+        :meta private:
+        """
         table, offsets = self.H.codes
         return Codes(self.backend.xp.take(table, self.row_of_point, axis=1), offsets)
 
     def split_by(self, labels: Array) -> tuple[Ensemble, Array, Array]:
-        """Return a copy with rows split by the points' labels, and their parents and labels."""
+        """Return a copy with rows split by the points' labels, and their parents and labels.
+
+        :meta private:
+        """
         xp, span, (table, offsets) = self.backend.xp, int(labels.max()) + 2, self.H.codes
         rows, found = rank_numbers(self.backend, self.row_of_point * span + (labels + 1))
         keys, counts = self.backend.asarray(found), occurrences(self.backend, rows, len(found))
@@ -221,7 +286,10 @@ class Ensemble(Stored):
         return split, parents, keys % span - 1
 
     def encode(self, backend: Backend, labels: Array) -> Codes:
-        """Number the members' (partitions, rows) labels for new rows; unknown labels abstain."""
+        """Number the members' (partitions, rows) labels for new rows; unknown labels abstain.
+
+        :meta private:
+        """
         xp, offsets = backend.xp, self.H.codes.offsets
         known = np.concatenate(self.label_names).astype(np.int64)
         span = int(known.max()) + 2

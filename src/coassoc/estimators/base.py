@@ -49,14 +49,37 @@ class Clusterer(ClusterMixin, Estimator, ABC):
 
     @abstractmethod
     def fit(self, X: Data, y: object = None) -> Self:
-        """Cluster the rows of X: a host, GPU or Dask array, a DataFrame or a sparse matrix.
+        """Cluster the rows of X.
 
         Host data, memory-mapped or not, is streamed if its working copies would not fit in
         free memory. `consensus_.sampled` then names the steps that saw only a sample.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n, d)
+            On the host or the GPU, or a Dask array.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
 
     def predict(self, X: Data) -> Result:
-        """Label new rows, each on its own."""
+        """Label new rows, each on its own.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n, d)
+            Rows with the features that were fitted. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        array of shape (n,)
+            Each row's cluster, in the form that X has.
+        """
         check_is_fitted(self, "labels_")
         return self._map(self._labeller, X, "cluster")
 

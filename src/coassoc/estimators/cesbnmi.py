@@ -51,6 +51,7 @@ class CESBNMI(Clusterer):
     keep : float in (0, 1]
         The share of the base clusters to select.
     consensus : {"average", "single", "complete", "cspa", "hgpa", "mcla", "kmeans", "fcm"}
+        A linkage, a graph cut or a centroid method, on the selected clusters.
     matrix : {"itou", "eeac", "eac", "mean", "monti"}
         The co-association that a linkage links; see `Ensemble.coassociation`.
     exact : bool
@@ -58,22 +59,52 @@ class CESBNMI(Clusterer):
     on_error : {"raise", "skip"}
         Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
     random_state : int, Generator or RandomState, optional
+        A seed, for a result that repeats.
     verbose : bool
         Show progress on stderr.
 
     Attributes
     ----------
-    labels_, confidence_, runner_up_ : arrays of shape (n,)
+    labels_ : array of shape (n,)
+        Each row's cluster, consecutive from 0.
+    confidence_ : array of shape (n,)
+        In [0, 1]: the row's mean co-association with the other rows of its cluster.
+    runner_up_ : array of shape (n,)
+        Each row's second-best cluster.
     cluster_stability_ : array of shape (n_clusters_,)
+        The mean confidence in each cluster.
     n_clusters_ : int
+        The number of clusters found.
     evidence_ : Evidence or None
         Why that number was chosen, if it was not given.
     backend_ : str
         The backend that ran.
     ensemble_ : Ensemble
+        The members' partitions.
     consensus_ : Consensus
         With the selected clusters, the linkage tree and each cluster's stability.
+
+    See Also
+    --------
+    coassoc.scores.select_clusters : The selection alone.
+
+    References
+    ----------
+    Wang, Parvin, Qasem, Tuan and Pho (2020). Cluster ensemble selection using balanced normalized
+    mutual information. Journal of Intelligent & Fuzzy Systems 39. doi:10.3233/JIFS-191531
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from coassoc import CESBNMI, metrics
+    >>> X, y = make_blobs(150, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> model = CESBNMI(3, random_state=0).fit(X)
+    >>> metrics.ari(y, model.labels_)
+    1.0
+    >>> bool(model.consensus_.selected.all())
+    False
     """
 
     def __init__(

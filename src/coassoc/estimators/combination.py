@@ -50,14 +50,18 @@ def combine(
         Use only this share of the base clusters, the most stable. Points that they do not cover
         join the cluster with which their mean co-association is highest. The default is 0.5 for
         "cesbnmi" and 1 for the other methods.
-    measure, reference
+    measure : {"bnmi", "nmi", "max", "apmm"} or callable
         How stability is scored; see `scores.stability`.
+    reference : Ensemble or label table, optional
+        The partitions that stability is scored against. By default, `labels` itself.
     exact : bool
         Linkage gathers more than 65,536 distinct rows around anchors first, and sets `compressed`.
         The tree that chooses `n_clusters` may do so from 8,192, and sets `evidence.compressed`.
         Pass True to link all rows, in time quadratic in their number.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
     random_state : int, Generator or RandomState, optional
+        A seed, for a result that repeats.
     verbose : bool
         Show progress on stderr.
     **options
@@ -67,6 +71,27 @@ def combine(
     -------
     Consensus
         With `labels` and `confidence`.
+
+    See Also
+    --------
+    ConsensusClustering : Makes the clusterings from data, too.
+
+    References
+    ----------
+    Strehl and Ghosh (2002). Cluster ensembles: a knowledge reuse framework for combining multiple
+    partitions. Journal of Machine Learning Research 3, 583–617.
+
+    Huang, Wang and Lai (2018). Locally weighted ensemble clustering. IEEE Transactions on
+    Cybernetics. doi:10.1109/TCYB.2017.2702343
+
+    Examples
+    --------
+    >>> from coassoc import combine
+    >>> table = [["a", 0], ["a", 0], ["a", 0], ["b", 1], ["b", 1], ["b", None]]
+    >>> combine(table, n_clusters=2).labels.tolist()
+    [0, 0, 0, 1, 1, 1]
+    >>> combine(table, 2, method="eac", linkage="single").n_clusters
+    2
     """
     chosen, rng = Method(method, options, keep, measure, reference, exact), make_rng(random_state)
     with reporting(verbose):

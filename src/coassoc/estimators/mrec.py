@@ -55,8 +55,9 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         The embedding's dimension. The default is n_clusters - 1, as in spectral clustering once
         the first eigenvector is dropped.
     n_hidden : int
+        The number of hidden units.
     regularization : float
-        See `UELM`.
+        The weight of smoothness on the ensemble's graph; see `UELM`.
     rescale : bool
         Divide each feature by its range first, for the members and the UELM alike. Switch it off
         where the features' relative sizes mean something, as for principal components or term
@@ -64,24 +65,59 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     on_error : {"raise", "skip"}
         Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
     random_state : int, Generator or RandomState, optional
+        A seed, for a result that repeats.
     verbose : bool
         Show progress on stderr.
 
     Attributes
     ----------
-    labels_, confidence_, runner_up_ : arrays of shape (n,)
+    labels_ : array of shape (n,)
+        Each row's cluster, consecutive from 0.
+    confidence_ : array of shape (n,)
+        In [0, 1]: the row's mean co-association with the other rows of its cluster.
+    runner_up_ : array of shape (n,)
+        Each row's second-best cluster.
     embedding_ : array of shape (n, n_components)
+        The training rows in the embedding.
     cluster_stability_ : array of shape (n_clusters_,)
+        The mean confidence in each cluster.
     n_clusters_ : int
+        The number of clusters found.
     evidence_ : Evidence or None
         Why that number was chosen, if it was not given.
     backend_ : str
         The backend that ran.
     ensemble_ : Ensemble
+        The members' partitions.
     consensus_ : Consensus
+        The whole result.
     uelm_ : UELM
         Fitted on the rescaled features.
+
+    See Also
+    --------
+    UELM : The embedding alone.
+
+    References
+    ----------
+    Manifold regularization ensemble clustering with many objectives using unsupervised extreme
+    learning machines (the MREC paper).
+
+    Huang, Song, Gupta and Wu (2014). Semi-supervised and unsupervised extreme learning machines.
+    IEEE Transactions on Cybernetics 44(12), 2405–2417.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from coassoc import MREC, metrics
+    >>> X, y = make_blobs(150, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> model = MREC(3, random_state=0).fit(X)
+    >>> metrics.ari(y, model.labels_)
+    1.0
+    >>> model.transform(X[:5]).shape
+    (5, 2)
     """
 
     def __init__(
@@ -151,11 +187,35 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         return self._keep(ensemble, result, labeller, rescale)
 
     def fit_transform(self, X: Data, y: object = None) -> Result:
-        """Fit, and return `embedding_`."""
+        """Fit, and return `embedding_`.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n, d)
+            On the host or the GPU, or a Dask array.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        array of shape (n, n_components)
+            A copy of `embedding_`.
+        """
         return self.fit(X).embedding_.copy()
 
     def transform(self, X: Data) -> Result:
-        """Embed new rows, each on its own."""
+        """Embed new rows, each on its own.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n, d)
+            Rows with the features that were fitted. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        array of shape (n, n_components)
+            The rows in the embedding.
+        """
         check_is_fitted(self, "labels_")
         return self._map(self.uelm_._embedder, X)
 

@@ -46,22 +46,52 @@ class PCPA(Clusterer):
     on_error : {"raise", "skip"}
         Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
     random_state : int, Generator or RandomState, optional
+        A seed, for a result that repeats.
     verbose : bool
         Show progress on stderr.
 
     Attributes
     ----------
-    labels_, confidence_, runner_up_ : arrays of shape (n,)
+    labels_ : array of shape (n,)
+        Each row's cluster, consecutive from 0.
+    confidence_ : array of shape (n,)
+        In [0, 1]: the row's mean co-association with the other rows of its cluster.
+    runner_up_ : array of shape (n,)
+        Each row's second-best cluster.
     cluster_stability_ : array of shape (n_clusters_,)
+        The mean confidence in each cluster.
     n_clusters_ : int
+        The number of clusters found.
     evidence_ : Evidence or None
         Why that number was chosen, if it was not given.
     backend_ : str
         The backend that ran.
     ensemble_ : Ensemble
+        The members' partitions.
     consensus_ : Consensus
         With the linkage tree, the runner-up clusters and each cluster's stability.
+
+    See Also
+    --------
+    combine : The same consensus of labelings that you have, with ``method="pcpa"``.
+
+    References
+    ----------
+    Li, Xu, Xu, Xu, Guo and Cai (2024). A point-cluster-partition architecture for weighted
+    clustering ensemble. Neural Processing Letters. doi:10.1007/s11063-024-11618-9
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from coassoc import PCPA, metrics
+    >>> X, y = make_blobs(150, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> model = PCPA(3, random_state=0).fit(X)
+    >>> metrics.ari(y, model.labels_)
+    1.0
+    >>> model.ensemble_.n_partitions
+    100
     """
 
     def __init__(

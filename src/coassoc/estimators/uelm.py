@@ -27,7 +27,7 @@ _MOST_NEIGHBOURS = 63
 
 @stored("UELM", public="coassoc")
 class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    """Embed points with an unsupervised extreme learning machine (Huang et al. 2014).
+    """Embed points with an unsupervised extreme learning machine.
 
     A random sigmoid layer Φ is followed by the weights that make the embedding smoothest on a
     graph: an ensemble's co-association, or else the nearest neighbours. Takes O(n·h·(d + h) + h³)
@@ -36,13 +36,17 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     Parameters
     ----------
     n_components : int
+        The embedding's dimension.
     n_hidden : int
+        The number of hidden units.
     regularization : float
         λ, the weight of smoothness on the graph against the size of the output weights.
     n_neighbors : int
         For the graph that is used without an ensemble. At most 63.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
     random_state : int, Generator or RandomState, optional
+        A seed, for a result that repeats.
     verbose : bool
         Show progress on stderr.
 
@@ -56,6 +60,26 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         ("graph",) if the neighbour graph held only a sample of a Dask array or streamed data.
     backend_ : str
         The backend that ran.
+
+    See Also
+    --------
+    MREC : Members, this embedding of their ensemble, then k-means.
+
+    References
+    ----------
+    Huang, Song, Gupta and Wu (2014). Semi-supervised and unsupervised extreme learning machines.
+    IEEE Transactions on Cybernetics 44(12), 2405–2417.
+
+    Manifold regularization ensemble clustering with many objectives using unsupervised extreme
+    learning machines (the MREC paper).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from coassoc import UELM
+    >>> X, y = make_blobs(150, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> UELM(2, n_hidden=100, random_state=0).fit_transform(X).shape
+    (150, 2)
     """
 
     def __init__(
@@ -80,25 +104,77 @@ class UELM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def fit(
         self, X: Data, y: object = None, *, ensemble: Ensemble | LabelTable | None = None
     ) -> Self:
-        """Learn the embedding, on the graph of an `Ensemble` or label table of X if given."""
+        """Learn the embedding.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n, d)
+            On the host or the GPU, or a Dask array.
+        y : None
+            Ignored.
+        ensemble : Ensemble or label table, optional
+            Partitions of X, whose co-association is the graph. By default neighbours are joined.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
         self._read_and_fit(X, ensemble)
         return self
 
     def fit_transform(
         self, X: Data, y: object = None, *, ensemble: Ensemble | LabelTable | None = None
     ) -> Result:
-        """Fit, and return the embedding of X, whose columns are orthonormal."""
+        """Fit, and return the embedding of X.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n, d)
+            On the host or the GPU, or a Dask array.
+        y : None
+            Ignored.
+        ensemble : Ensemble or label table, optional
+            Partitions of X, whose co-association is the graph. By default neighbours are joined.
+
+        Returns
+        -------
+        array of shape (n, n_components)
+            Its columns are orthonormal.
+        """
         workspace = self._read_and_fit(X, ensemble)
         embedding = self._embedder.embed(workspace.backend, workspace.points)
         return workspace.map(self._embedder, embedding)
 
     def transform(self, X: Data) -> Result:
-        """Embed rows, each on its own (Eq. 15): float64 (n, n_components)."""
+        """Embed rows, each on its own (MREC's Eq. 15).
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n, d)
+            Rows with the features that were fitted. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        array of shape (n, n_components)
+            The rows in the embedding, in float64.
+        """
         check_is_fitted(self, "output_weights_")
         return self._map(self._embedder, X)
 
     def hidden_layer(self, X: Data) -> Result:
-        """Return all of Φ for these rows: float64 (n, n_hidden)."""
+        """Return the hidden layer's activations.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n, d)
+            Rows with the features that were fitted. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        array of shape (n, n_hidden)
+            All of Φ for these rows, in float64.
+        """
         check_is_fitted(self, "output_weights_")
         return self._map(self._embedder.activations, X)
 

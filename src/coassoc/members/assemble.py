@@ -45,6 +45,18 @@ class MemberEnsemble(Ensemble):
         The family or the clusterer's class behind each partition.
     skipped : list of str
         What went wrong with each member that `on_error="skip"` left out.
+
+    See Also
+    --------
+    make_ensemble : Makes one.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from coassoc import members
+    >>> X, y = make_blobs(150, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> members.make_ensemble(X, ["kmeans", "som"], n_partitions=4, random_state=0).member_names
+    ['kmeans', 'kmeans', 'som', 'som']
     """
 
     labeller: MemberLabeller
@@ -86,15 +98,37 @@ def make_ensemble(
         partitions evenly, in order. Clusterers are cloned and seeded. One whose `n_clusters` (a
         mixture's `n_components`) is at its default gets the drawn count; any other value stays.
     n_partitions : int
+        The number of members.
     cluster_range : (int, int), optional
         Each member draws its number of clusters from this range, ends included. The default is
         2 to √n, and at most 362.
     on_error : {"raise", "skip"}
         Whether a failing member raises `MemberError`, or is left out, warned of and recorded.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
     random_state : int, Generator or RandomState, optional
+        A seed, for a result that repeats.
     verbose : bool
         Show progress on stderr.
+
+    Returns
+    -------
+    MemberEnsemble
+        One partition for each member that did not fail.
+
+    See Also
+    --------
+    kmeans_ensemble : k-means members with given numbers of clusters.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from sklearn.mixture import GaussianMixture
+    >>> from coassoc import members
+    >>> X, y = make_blobs(150, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> ensemble = members.make_ensemble(X, ["kmeans", GaussianMixture()], random_state=0)
+    >>> ensemble.labels.shape
+    (150, 30)
     """
     rows = MemoryRows(get_backend(backend).name, Form.of(X), check_data(X))
     rng, n_rows = make_rng(random_state), rows.shape[0]

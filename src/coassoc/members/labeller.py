@@ -14,7 +14,18 @@ from coassoc.storage.parts import stored
 
 
 class MemberError(ValueError):
-    """A member failed. The member's own error is the `__cause__`."""
+    """A member failed.
+
+    The member's own error is the `__cause__`.
+
+    Examples
+    --------
+    >>> from sklearn.cluster import DBSCAN
+    >>> from coassoc import members
+    >>> members.make_ensemble([[0], [1], [5], [6]], DBSCAN(eps=-1))
+    Traceback (most recent call last):
+    coassoc.members.labeller.MemberError: Member 0 (DBSCAN) failed with ...
+    """
 
 
 @stored("member-group")

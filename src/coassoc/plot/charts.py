@@ -27,7 +27,21 @@ def stability(result: Consensus | Fitted, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     result : Consensus or fitted estimator
+        What `combine` returned, or a fitted clusterer.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from coassoc import combine, plot
+    >>> table = [[0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]
+    >>> plot.stability(combine(table, 2)).get_title()
+    'Cluster stability'
     """
     result = as_consensus(result)
     labels, confidence = labels_of(result), to_host(result.confidence)
@@ -60,6 +74,19 @@ def k_selection(result: Consensus | Fitted, *, ax: Axes | None = None) -> Axes:
     result : Consensus or fitted estimator
         Made with `n_clusters="auto"` or a list of candidates.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from coassoc import combine, plot
+    >>> table = [[0, 0, 0]] * 20 + [[1, 1, 1]] * 20 + [[2, 2, 2]] * 20
+    >>> plot.k_selection(combine(table, [2, 3])).get_title()
+    'Best k = 3'
     """
     evidence = as_consensus(result).evidence
     if evidence is None:

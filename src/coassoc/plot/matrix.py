@@ -31,9 +31,23 @@ def heatmap(result: Consensus | Fitted, *, ax: Axes | None = None, bins: int = 3
     Parameters
     ----------
     result : Consensus or fitted estimator
+        What `combine` returned, or a fitted clusterer.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
     bins : int
         The most cells along a side.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from coassoc import combine, plot
+    >>> table = [[0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]
+    >>> plot.heatmap(combine(table, 2)).get_title()
+    'Consensus matrix'
     """
     result = as_consensus(result)
     require_member_labels(result)

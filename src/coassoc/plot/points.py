@@ -45,12 +45,26 @@ def embedding(
     Parameters
     ----------
     result : Consensus or fitted estimator
+        What `combine` returned, or a fitted clusterer.
     X : array, DataFrame or sparse matrix of shape (n, d), optional
         Two columns, such as a UMAP, are drawn as they are, and more are projected on two principal
         components. The default projects the ensemble's one-hot matrix, so it needs no features.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
     bins : int
         The cells along a side of the grid.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from coassoc import combine, plot
+    >>> table = [[0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]
+    >>> plot.embedding(combine(table, 2)).get_title()
+    'Clusters and confidence'
     """
     result, bins = as_consensus(result), check_count(bins, "bins")
     if X is None:

@@ -24,9 +24,23 @@ def dendrogram(
     Parameters
     ----------
     result : Consensus or fitted estimator
+        What `combine` returned, or a fitted clusterer.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
     leaves : int, optional
         The number of groups at the bottom. The default is three for each cluster, from 20 to 200.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from coassoc import combine, plot
+    >>> table = [[0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]
+    >>> plot.dendrogram(combine(table, 2)).get_title()
+    'Consensus tree'
     """
     result = as_consensus(result)
     require_member_labels(result)

@@ -34,12 +34,35 @@ def stability(
     Parameters
     ----------
     ensemble : Ensemble or label table
+        One partition a column; see `Ensemble`.
     measure : {"bnmi", "nmi", "max", "apmm"} or callable
         A callable gets the contingency table of one partition (rows) with one reference
         (columns), and returns a score for each row.
     reference : Ensemble or label table, optional
         Partitions of the same points. By default the ensemble is its own reference.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
+
+    Returns
+    -------
+    array of shape (K,)
+        Higher for more stable clusters.
+
+    See Also
+    --------
+    select_clusters : Keeps the most stable.
+
+    References
+    ----------
+    Wang, Parvin, Qasem, Tuan and Pho (2020). Cluster ensemble selection using balanced normalized
+    mutual information. Journal of Intelligent & Fuzzy Systems 39. doi:10.3233/JIFS-191531
+
+    Examples
+    --------
+    >>> from coassoc import scores
+    >>> table = [[0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]
+    >>> scores.stability(table, "apmm").round(2).tolist()
+    [0.9, 1.0, 0.9, 1.0, 1.0, 0.73]
     """
     ensemble = as_ensemble(ensemble, backend)
     return ensemble.export(cluster_stability(ensemble, measure, reference))
@@ -53,9 +76,37 @@ def select_clusters(
     *,
     backend: BackendName = "auto",
 ) -> Result:
-    """Mark the most stable share `keep` of the base clusters, and any that tie with the last.
+    """Mark the most stable base clusters.
 
-    The other parameters are those of `stability`. Returns a boolean array of length K.
+    Parameters
+    ----------
+    ensemble : Ensemble or label table
+        One partition a column; see `Ensemble`.
+    keep : float in (0, 1]
+        The share to select. Clusters that tie with the last one are selected too.
+    measure : {"bnmi", "nmi", "max", "apmm"} or callable
+        How stability is scored; see `stability`.
+    reference : Ensemble or label table, optional
+        Partitions of the same points. By default the ensemble is its own reference.
+    backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
+
+    Returns
+    -------
+    boolean array of shape (K,)
+        True for the selected clusters.
+
+    References
+    ----------
+    Wang, Parvin, Qasem, Tuan and Pho (2020). Cluster ensemble selection using balanced normalized
+    mutual information. Journal of Intelligent & Fuzzy Systems 39. doi:10.3233/JIFS-191531
+
+    Examples
+    --------
+    >>> from coassoc import scores
+    >>> table = [[0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]
+    >>> scores.select_clusters(table, keep=0.5, measure="apmm").tolist()
+    [False, True, False, True, True, False]
     """
     ensemble, keep = as_ensemble(ensemble, backend), check_positive(keep, "keep", maximum=1)
     return ensemble.export(

@@ -23,7 +23,26 @@ def point_weights(ensemble: Ensemble | LabelTable, *, backend: BackendName = "au
     Parameters
     ----------
     ensemble : Ensemble or label table
+        One partition a column; see `Ensemble`.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
+
+    Returns
+    -------
+    array of shape (n,)
+        Higher for disputed points.
+
+    References
+    ----------
+    Li, Xu, Xu, Xu, Guo and Cai (2024). A point-cluster-partition architecture for weighted
+    clustering ensemble. Neural Processing Letters. doi:10.1007/s11063-024-11618-9
+
+    Examples
+    --------
+    >>> from coassoc import scores
+    >>> table = [[0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]
+    >>> int(scores.point_weights(table).argmax())
+    2
     """
     ensemble = as_ensemble(ensemble, backend)
     return ensemble.per_point(row_weights(ensemble.H), "weight")
@@ -34,15 +53,36 @@ def eci(
 ) -> Result:
     """Score each base cluster by how little the other partitions split it.
 
-    The ensemble-driven cluster index (Huang, Wang and Lai 2018; PCPA's Eq. 11): 1 for a cluster
-    that no partition splits, falling towards 0. Costs O(uM² + K²).
+    The ensemble-driven cluster index (PCPA's Eq. 11). Costs O(uM² + K²).
 
     Parameters
     ----------
     ensemble : Ensemble or label table
+        One partition a column; see `Ensemble`.
     theta : float
         Smaller values punish splitting harder.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
+
+    Returns
+    -------
+    array of shape (K,)
+        1 for a cluster that no partition splits, falling towards 0.
+
+    References
+    ----------
+    Huang, Wang and Lai (2018). Locally weighted ensemble clustering. IEEE Transactions on
+    Cybernetics. doi:10.1109/TCYB.2017.2702343
+
+    Li, Xu, Xu, Xu, Guo and Cai (2024). A point-cluster-partition architecture for weighted
+    clustering ensemble. Neural Processing Letters. doi:10.1007/s11063-024-11618-9
+
+    Examples
+    --------
+    >>> from coassoc import scores
+    >>> table = [[0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]
+    >>> scores.eci(table).round(2).tolist()
+    [0.47, 1.0, 0.47, 1.0, 1.0, 0.26]
     """
     ensemble = as_ensemble(ensemble, backend)
     return ensemble.export(ensemble.backend.xp.exp(_log_eci(ensemble.H, theta)))
@@ -53,7 +93,33 @@ def partition_weights(
 ) -> Result:
     """Weigh each partition by its clusters' ECI and its agreement with the others.
 
-    PCPA's Eq. 14; the M weights sum to 1. Parameters are those of `eci`.
+    PCPA's Eq. 14; the M weights sum to 1.
+
+    Parameters
+    ----------
+    ensemble : Ensemble or label table
+        One partition a column; see `Ensemble`.
+    theta : float
+        Smaller values punish splitting harder.
+    backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
+
+    Returns
+    -------
+    array of shape (M,)
+        Higher for better partitions.
+
+    References
+    ----------
+    Li, Xu, Xu, Xu, Guo and Cai (2024). A point-cluster-partition architecture for weighted
+    clustering ensemble. Neural Processing Letters. doi:10.1007/s11063-024-11618-9
+
+    Examples
+    --------
+    >>> from coassoc import scores
+    >>> table = [[0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]
+    >>> int(scores.partition_weights(table).argmin())
+    2
     """
     ensemble = as_ensemble(ensemble, backend)
     return ensemble.export(member_weights(ensemble.H, cluster_weights(ensemble.H, theta)))
@@ -65,14 +131,33 @@ def pairwise_nmi(
     *,
     backend: BackendName = "auto",
 ) -> Result:
-    """Return the M x M NMI between partitions, each pair over the points that both label.
+    """Return the NMI between partitions, each pair over the points that both label.
 
     Parameters
     ----------
     ensemble : Ensemble or label table
+        One partition a column; see `Ensemble`.
     average_method : {"arithmetic", "geometric", "min", "max"}
         The mean of the two entropies that divides the mutual information.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
+
+    Returns
+    -------
+    array of shape (M, M)
+        Symmetric, with entries in [0, 1].
+
+    References
+    ----------
+    Strehl and Ghosh (2002). Cluster ensembles: a knowledge reuse framework for combining multiple
+    partitions. Journal of Machine Learning Research 3, 583–617.
+
+    Examples
+    --------
+    >>> from coassoc import scores
+    >>> table = [[0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]]
+    >>> scores.pairwise_nmi(table)[0].round(2).tolist()
+    [1.0, 1.0, 0.48]
     """
     check_choice(average_method, "average_method", AVERAGES)
     ensemble = as_ensemble(ensemble, backend)

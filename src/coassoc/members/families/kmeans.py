@@ -82,12 +82,32 @@ def kmeans_ensemble(
     left_out : {"assign", "abstain"}
         Whether rows that a member did not draw get its nearest centre, or no label.
     max_iter : int
+        The most Lloyd rounds of a member.
     tol : float
         A member has converged once at most this share of its rows change cluster in a round.
     backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
     random_state : int, Generator or RandomState, optional
+        A seed, for a result that repeats.
     verbose : bool
         Show progress on stderr.
+
+    Returns
+    -------
+    Ensemble
+        One partition for each of `cluster_counts`.
+
+    See Also
+    --------
+    make_ensemble : Members of any kind.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from coassoc import members
+    >>> X, y = make_blobs(150, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> members.kmeans_ensemble(X, [3, 4, 5], random_state=0).n_base_clusters
+    12
     """
     settings = KMeansSettings(
         max_iter=check_count(max_iter, "max_iter"),
