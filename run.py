@@ -2,7 +2,9 @@
 
     python run.py demo        or any other coassoc command
     python run.py test        further arguments go to pytest
+    python run.py test-lowest a quick part of the tests, with the lowest versions allowed
     python run.py lint
+    python run.py docs        build the manual in build/site
 
 The first call makes .venv beside this file, with CuPy if there is an NVIDIA driver.
 """
@@ -11,6 +13,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +22,16 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / os.environ.get("COASSOC_VENV", ".venv")
 TOOLS = VENV / ("Scripts" if os.name == "nt" else "bin")
 LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
+# Between them, these reach every dependency of the CPU backend and of its extras.
+LOWEST_TESTS = (
+    "tests/test_docstrings.py::test_the_examples_give_what_they_show",
+    "tests/test_annotated.py",
+    "tests/test_progress.py",
+    "tests/cli/test_reading.py",
+    "tests/consensus/test_cuts.py",
+    "tests/data/test_dask_combination.py",
+    "tests/storage/test_version1.py::test_a_file_opens_whole_and_can_be_stored_again",
+)
 
 
 def cuda_major() -> int:
@@ -34,8 +47,8 @@ def cuda_major() -> int:
 
 def extras_for(command: str, cuda: int) -> list[str]:
     gpu = [f"cuda{min(cuda, 13)}"] if cuda >= 12 else []
-    if command in ("test", "lint"):
-        return ["lint", "test-cuda12" if cuda == 12 else "test", *gpu]
+    if command in ("test", "test-lowest", "lint", "docs"):
+        return ["docs", "lint", "test-cuda12" if cuda == 12 else "test", *gpu]
     return gpu if command in ("demo", "doctor") else ["anndata", "plot", *gpu]
 
 
@@ -52,6 +65,21 @@ def install(extras: list[str]) -> None:
     stamp.write_bytes(project)
 
 
+def test_lowest(options: list[str]) -> None:
+    """Test a wheel of the checkout, in an environment with each dependency at its floor."""
+    venv, uv = VENV / "lowest", TOOLS / "uv"
+    python = venv / TOOLS.name / "python"
+    shutil.rmtree(venv, ignore_errors=True)
+    call(uv, "venv", "--quiet", "--python", sys.executable, venv)
+    add = (uv, "pip", "install", "--quiet", "--python", venv)
+    lowest = ("--resolution=lowest-direct", "--refresh-package=coassoc")
+    call(*add, *lowest, ".[anndata,balanced,dask,plot]", cwd=ROOT)
+    call(*add, "hypothesis", "numpydoc", "pytest", cwd=ROOT)
+    # Old releases call what their own, newer dependencies have deprecated.
+    settings = ("-W", "ignore::DeprecationWarning", "-k", "not cuda")
+    call(python, "-m", "pytest", *settings, *LOWEST_TESTS, *options, cwd=ROOT)
+
+
 def call(*command: object, cwd: Path | None = None) -> None:
     if status := subprocess.call(list(map(str, command)), cwd=cwd):
         sys.exit(status)
@@ -66,6 +94,11 @@ def main(arguments: list[str]) -> None:
     install(extras_for(command, cuda_major()))
     if command == "test":
         call(TOOLS / "pytest", "--numprocesses=auto", "--maxprocesses=4", *rest, cwd=ROOT)
+    elif command == "test-lowest":
+        test_lowest(rest)
+    elif command == "docs":
+        strict = ("--quiet", "--fail-on-warning", "--fresh-env")
+        call(TOOLS / "sphinx-build", *strict, "--conf-dir=docs", ".", "build/site", *rest, cwd=ROOT)
     elif command == "lint":
         for linter, *options in LINTERS:
             call(TOOLS / linter, *options, cwd=ROOT)

@@ -164,7 +164,7 @@ class Ensemble(Stored):
 
     @property
     def labels(self) -> Result:
-        """The int32 (n, M) table. Each partition's labels count from 0, and -1 abstains."""
+        """The int32 table, in which each partition's labels count from 0 and -1 abstains."""
         table, offsets = self.H.codes
         local = self.backend.xp.maximum(
             table - self.backend.asarray(offsets[:-1, None], np.int32), -1

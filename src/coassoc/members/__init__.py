@@ -1,4 +1,7 @@
-"""Base clusterers, which make the partitions of an ensemble."""
+"""Base clusterers, which make the partitions of an ensemble.
+
+The keys of `FAMILIES` are the names of the built-in ones, which `members=` takes.
+"""
 
 from coassoc.members.assemble import MemberEnsemble, make_ensemble
 from coassoc.members.families import FAMILIES

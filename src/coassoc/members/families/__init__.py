@@ -32,4 +32,3 @@ FAMILIES: dict[str, Family | GraphFamily] = {
     "som": som_members,
     "pcluster": pcluster_members,
 }
-"""The built-in families. The keys are the names that `members=` takes."""
