@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from literal import combine
 from reference import methods, pcpa
 from reference.samples import canonical, noisy_table
 
-from coassoc import Ensemble, combine
+from coassoc import Ensemble
 from coassoc.consensus.centroids import UTILITIES
 
 

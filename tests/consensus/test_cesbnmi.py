@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+from literal import combine
 from numpy.testing import assert_array_equal
 from reference import bnmi
 from reference.linkage import assert_exact
 from reference.samples import canonical, noisy_table
 from scipy.cluster.hierarchy import fcluster, is_monotonic, is_valid_linkage
 
-from coassoc import Ensemble, combine, scores
+from coassoc import Ensemble, scores
 
 TABLE = noisy_table(60, 5, noise=0.6)
 

@@ -4,10 +4,11 @@ import sys
 
 import numpy as np
 import pytest
+from literal import combine
 from reference import methods, pcpa
 from reference.samples import canonical, noisy_table
 
-from coassoc import Ensemble, combine
+from coassoc import Ensemble
 from coassoc.backends import to_host
 from coassoc.consensus import balanced, cuts
 

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
+from literal import combine
 from reference import bnmi, pcpa
 from reference.linkage import assert_exact, cut
 from reference.samples import canonical, noisy_table
-
-from coassoc import combine
 
 
 @pytest.mark.parametrize("linkage", ["average", "single", "complete"])

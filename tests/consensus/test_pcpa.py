@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from literal import combine
 from numpy.testing import assert_array_equal
 from reference import pcpa
 from reference.linkage import assert_exact, cut, scipy_tree
@@ -9,7 +10,7 @@ from reference.samples import canonical, noisy_table
 from scipy.cluster.hierarchy import fcluster
 from scipy.spatial.distance import cdist
 
-from coassoc import combine, metrics
+from coassoc import metrics
 
 LAYERS = ("weigh_points", "weigh_clusters", "weigh_partitions")
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from literal import combine
 from reference import linkage, methods
 from reference.samples import noisy_table
 
-from coassoc import Ensemble, combine
+from coassoc import Ensemble
 from coassoc.backends import to_host
 from coassoc.consensus.cluster_graphs import trajectory_cosines
 

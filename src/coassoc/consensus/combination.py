@@ -1,4 +1,4 @@
-"""From an ensemble to a consensus: select clusters, cut, then place the rows left over."""
+"""From an ensemble to a consensus: select clusters, cut, place the rows left over, and review."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from coassoc.consensus.evidence import Evidence
 from coassoc.consensus.methods import METHODS, Method
 from coassoc.consensus.problem import Problem
 from coassoc.consensus.results import Consensus, Linked
+from coassoc.consensus.review import reviewed
 from coassoc.consensus.support import complete_labels
+from coassoc.consensus.trees import regrafted
 from coassoc.ensemble import Ensemble
 from coassoc.scores.selection import cluster_stability, usable_selection
 from coassoc.validation import warn
@@ -39,15 +41,23 @@ def find_consensus(
     row_labels = backend.xp.where(places >= 0, backend.asarray(cut.labels)[places], -1)
     weights = np.zeros(whole.n_partitions)
     weights[used] = 1 if cut.partition_weights is None else to_host(cut.partition_weights)
+    row_labels = complete_labels(whole, row_labels)
+    linked = None if cut.merges is None else Linked(cut.merges, to_host(places))
+    if method.is_reviewed:
+        trust = np.ones(len(weights)) if cut.partition_weights is None else weights
+        better = reviewed(whole, to_host(row_labels), n_clusters, trust, linked)
+        if better is not None:
+            row_labels = complete_labels(whole, backend.asarray(better))
+            linked = linked and Linked(*regrafted(*linked, better))
     result = Consensus(
         ensemble,
         method.name,
-        complete_labels(whole, row_labels),
+        row_labels,
         selected,
         partition_weights=weights / (weights.sum() or 1),
         compressed=cut.compressed,
         evidence=evidence,
-        linked=None if cut.merges is None else Linked(cut.merges, to_host(places)),
+        linked=linked,
     )
     _warn_of_shortfalls(ensemble, result, n_clusters, H.n_rows)
     return result

@@ -19,7 +19,6 @@ from coassoc.scores.weights import cluster_weights
 from coassoc.validation import check_choice, check_weights
 
 LINKAGES = ("average", "single", "complete")
-_SIZEABLE = 0.1  # of the mean cluster's points
 
 
 def eac(problem: Problem, *, linkage: str = "average", matrix: str = "mean") -> Cut:
@@ -69,13 +68,6 @@ def link(problem: Problem, similarity: Similarity, linkage: str = "average") -> 
     else:
         merges = _merges(similarity, sizes, linkage)
     merges = _completed(problem, merges)
-    if problem.H.n_clusters < problem.whole.n_clusters:
-        # Groups of outliers are very stable, so a selection is rich in them, and they would use
-        # up the clusters. The whole ensemble decides whether they join others or others merge.
-        least = _SIZEABLE * sizes.sum() / problem.n_clusters
-        steps = merges.last_with(problem.n_clusters, sizes, least)
-        if steps is not None and steps < len(sizes) - problem.n_clusters:
-            merges = _completed(problem, merges.take(slice(steps)))
     labels = merges.take(slice(len(sizes) - problem.n_clusters)).pieces(len(sizes))
     return Cut(labels, merges, compressed)
 

@@ -36,6 +36,7 @@ class Method:
     measure: StabilityMeasure = "bnmi"
     reference: Any = None
     exact: bool = False
+    literal: bool = False
 
     def __post_init__(self) -> None:
         check_choice(self.name, "method", METHODS)
@@ -57,6 +58,12 @@ class Method:
     def exact_rows(self) -> float:
         """The most distinct rows that a linkage takes as they are."""
         return np.inf if self.exact else compression.MAX_EXACT_ROWS
+
+    @property
+    def is_reviewed(self) -> bool:
+        """A review would undo the equal sizes that a balanced cut was asked for."""
+        route = self.options.get("consensus") or self.name
+        return not (self.literal or route == "hgpa" or self.options.get("balanced"))
 
     def weighted(self, partition_weights: np.ndarray) -> Method:
         """Offer weights for the partitions, if the method takes them and was given none."""

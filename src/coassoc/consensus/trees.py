@@ -17,11 +17,7 @@ def point_tree(merges: Merges, places: np.ndarray, labels: np.ndarray) -> np.nda
     point_of = np.full(len(merges.levels) + 1, -1)
     point_of[places[linked[::-1]]] = linked[::-1]
     repeats, firsts = linked[point_of[places[linked]] != linked], point_of[point_of >= 0]
-    merges = (
-        merges.renamed(point_of)
-        if len(firsts) == len(point_of)
-        else _without_gaps(merges, point_of)
-    )
+    merges = merges.among(np.flatnonzero(point_of >= 0)).renamed(firsts)
     anchors = firsts[np.unique(labels[firsts], return_index=True)[1]]
     loose = np.flatnonzero(places < 0)
     names, leaders, branch = np.unique(labels[loose], return_index=True, return_inverse=True)
@@ -40,10 +36,28 @@ def point_tree(merges: Merges, places: np.ndarray, labels: np.ndarray) -> np.nda
     return Merges.joined(steps).to_scipy()
 
 
-def _without_gaps(merges: Merges, point_of: np.ndarray) -> Merges:
-    """Rename rows to points, and drop the merges with a side that has no point left."""
-    children, points = merges.to_scipy()[:, :2].astype(np.int64), point_of.tolist()
-    for left, right in children.tolist():
-        points.append(max(points[left], points[right]))
-    first, second = np.array(points)[children].T
-    return Merges(first, second, merges.levels).take((first >= 0) & (second >= 0))
+def regrafted(merges: Merges, places: np.ndarray, labels: np.ndarray) -> tuple[Merges, np.ndarray]:
+    """Return a tree whose cut gives `labels`, and the rows' places in it.
+
+    Each cluster keeps the order in which `merges` joined its rows. Clusters then join in the order
+    in which their cores did, and what joined a cluster later than that is moved ahead of it.
+    """
+    rows = np.flatnonzero(labels >= 0)
+    order = np.argsort(labels[rows], kind="stable")
+    inner, cores = [], []
+    for members in np.split(order, np.cumsum(np.bincount(labels[rows]))[:-1]):
+        linked = places[rows[members]] >= 0
+        members, loose = members[linked], members[~linked]
+        if len(members) == 0:
+            members, loose, own = loose[:1], loose[1:], Merges.none()
+        else:
+            own = merges.among(places[rows[members]]).renamed(members)
+        cores.append(own.first[len(own.first) // 2] if len(own.first) else members[0])
+        inner += [own, Merges.at_level(np.full(len(loose), cores[-1]), loose, 0)]
+    ends = np.array(cores)
+    linked, loose = ends[places[rows[ends]] >= 0], ends[places[rows[ends]] < 0]
+    top = merges.among(places[rows[linked]]).renamed(linked)
+    top = Merges.joined([top, Merges.at_level(np.full(len(loose), linked[0]), loose, 0)])
+    below = Merges.joined(inner).strongest_first()
+    below = below._replace(levels=np.maximum(below.levels, top.levels.max()))
+    return Merges.joined([below, top]), np.where(labels >= 0, np.cumsum(labels >= 0) - 1, -1)

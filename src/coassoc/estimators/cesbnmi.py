@@ -45,7 +45,7 @@ class CESBNMI(Clusterer):
         The number of members.
     cluster_range : (int, int), optional
         Each member draws its number of clusters from this range, ends included. The default is
-        2 to min(√n, 362), or to n_clusters if that is more.
+        2 to min(√n, 362), or to 2·n_clusters if that is more. It grows if far points use it up.
     measure : {"bnmi", "nmi", "max", "apmm"} or callable
         How a cluster's stability is scored; see `scores.stability`.
     keep : float in (0, 1]
@@ -56,6 +56,8 @@ class CESBNMI(Clusterer):
         The co-association that a linkage links; see `Ensemble.coassociation`.
     exact : bool
         Link all distinct label rows, however many; see `combine`.
+    literal : bool
+        Keep the published procedure's clusters, without a review; see `combine`.
     on_error : {"raise", "skip"}
         Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
@@ -119,6 +121,7 @@ class CESBNMI(Clusterer):
         consensus: str = "average",
         matrix: CoAssociationKind = "itou",
         exact: bool = False,
+        literal: bool = False,
         on_error: OnError = "raise",
         backend: BackendName = "auto",
         random_state: Seed = None,
@@ -133,6 +136,7 @@ class CESBNMI(Clusterer):
         self.consensus = consensus
         self.matrix = matrix
         self.exact = exact
+        self.literal = literal
         self.on_error = on_error
         self.backend = backend
         self.random_state = random_state
@@ -144,12 +148,14 @@ class CESBNMI(Clusterer):
             "matrix": check_choice(self.matrix, "matrix", MATRICES),
         }
         keep = check_positive(self.keep, "keep", maximum=1)
-        method = Method("cesbnmi", options, keep, self.measure, exact=self.exact)
+        method = Method(
+            "cesbnmi", options, keep, self.measure, exact=self.exact, literal=self.literal
+        )
         rng = make_rng(self.random_state)
         workspace = Workspace.of(read_rows(X, self), rng)
         with reporting(self.verbose):
-            return self._keep(*fit_by_labels(self, workspace, method, _default_range, rng))
+            return self._keep(*fit_by_labels(self, workspace, method, self._default_range, rng))
 
-
-def _default_range(n_rows: int, n_clusters: int) -> tuple[int, int]:
-    return 2, max(root_of(n_rows), n_clusters)
+    def _default_range(self, n_rows: int, n_clusters: int) -> tuple[int, int]:
+        """k-means with just n_clusters often leaves two of many classes in one."""
+        return 2, max(root_of(n_rows), n_clusters if self.literal else 2 * n_clusters)

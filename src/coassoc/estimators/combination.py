@@ -30,6 +30,7 @@ def combine(
     measure: StabilityMeasure = "bnmi",
     reference: Ensemble | LabelTable | None = None,
     exact: bool = False,
+    literal: bool = False,
     backend: BackendName = "auto",
     random_state: Seed = None,
     verbose: bool = False,
@@ -58,6 +59,9 @@ def combine(
         Linkage gathers more than 65,536 distinct rows around anchors first, and sets `compressed`.
         The tree that chooses `n_clusters` may do so from 8,192, and sets `evidence.compressed`.
         Pass True to link all rows, in time quadratic in their number.
+    literal : bool
+        Return the method's own cut, as published. By default the cut is reviewed: a cluster spent
+        on stray points or on an arbitrary part of a class goes to a class that was left merged.
     backend : {"auto", "cuda", "cpu"}
         Where to compute. "auto" takes a usable GPU, and else the CPU.
     random_state : int, Generator or RandomState, optional
@@ -93,7 +97,8 @@ def combine(
     >>> combine(table, 2, method="eac", linkage="single").n_clusters
     2
     """
-    chosen, rng = Method(method, options, keep, measure, reference, exact), make_rng(random_state)
+    chosen = Method(method, options, keep, measure, reference, exact, literal)
+    rng = make_rng(random_state)
     with reporting(verbose):
         if is_dask(labels):
             return _combine_dask(labels, n_clusters, chosen, backend, rng)

@@ -1,4 +1,4 @@
-"""The fit of PCPA and CESBNMI, in which the members' labels alone decide."""
+"""The members of the papers' estimators, and the fit in which their labels alone decide."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from coassoc.backends import to_host
+from coassoc.consensus.borders import few_points
 from coassoc.consensus.combination import find_consensus
 from coassoc.consensus.extension import ConsensusLabeller, extend
 from coassoc.consensus.methods import Method
@@ -16,6 +18,8 @@ from coassoc.ensemble.shards import ensemble_of_all
 from coassoc.estimators.base import Clusterer, sampled_steps
 from coassoc.members.assemble import MemberEnsemble, assemble, draw_cluster_counts
 from coassoc.selection.resampling import decide_n_clusters
+
+_MOST_DRAWS = 7  # each about doubles the clusters that members have for far points
 
 
 def fit_by_labels(
@@ -28,13 +32,8 @@ def fit_by_labels(
     """Make members and combine them. `default_range` takes the numbers of rows and of clusters."""
     n_clusters, evidence = decide_n_clusters(workspace, model.n_clusters, rng)
 
-    n = workspace.n_rows
-    counts = draw_cluster_counts(
-        model.n_partitions, model.cluster_range, default_range(n, n_clusters), n, rng
-    )
-    # Refuse now, not once the members have taken their time.
-    require_contingency(workspace.backend, int(counts.max()), int(counts.sum()))
-    ensemble = assemble(workspace, model.members, counts, rng, model.on_error)
+    default = default_range(workspace.n_rows, n_clusters)
+    ensemble = draw_members(model, workspace, n_clusters, default, method.literal, rng)
 
     whole = ensemble_of_all(workspace, ensemble)
     core = find_consensus(whole, n_clusters, method, rng, evidence)
@@ -42,3 +41,41 @@ def fit_by_labels(
     sampled = sampled_steps(workspace, ensemble, core, consensus=whole is ensemble)
     result = extend(core, workspace.rows, ensemble.labeller, sampled=sampled)
     return ensemble, result, ConsensusLabeller(ensemble.labeller, core)
+
+
+def draw_members(
+    model: Clusterer,
+    workspace: Workspace,
+    n_clusters: int,
+    default_range: tuple[int, int],
+    literal: bool,
+    rng: np.random.Generator,
+) -> MemberEnsemble:
+    """Make the model's members, with more clusters if far points use up the default range.
+
+    No consensus can part two classes that no member parts.
+    """
+    n, backend = workspace.n_rows, workspace.backend
+    counts = draw_cluster_counts(model.n_partitions, model.cluster_range, default_range, n, rng)
+    may_grow, n_base_clusters = model.cluster_range is None and not literal, 0
+    for _ in range(_MOST_DRAWS):
+        # Refuse now, not once the members have taken their time.
+        require_contingency(backend, int(counts.max()), int(counts.sum()))
+        ensemble = assemble(workspace, model.members, counts, rng, model.on_error)
+        if not may_grow or ensemble.n_base_clusters <= n_base_clusters:
+            break
+        n_base_clusters = ensemble.n_base_clusters
+        if not (spent := _spent_on_strays(ensemble, n_clusters)):
+            break
+        counts = np.minimum(counts + spent, n)
+    return ensemble
+
+
+def _spent_on_strays(ensemble: MemberEnsemble, n_clusters: int) -> int:
+    """Return the most clusters that strays took, if they left a family short of `n_clusters`."""
+    H, names = ensemble.H, np.array(ensemble.member_names)
+    is_stray = H.cluster_sizes <= 2 * few_points(H.n_points, n_clusters)
+    spent = to_host(H.partition_sums(is_stray.astype(np.int64)))
+    left = np.diff(H.codes.offsets) - spent
+    short = [name for name in set(names) if np.quantile(left[names == name], 0.75) < n_clusters]
+    return int(spent[np.isin(names, short)].max(initial=0))

@@ -12,17 +12,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from coassoc.backends import BackendName, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.consensus.extension import extend
+from coassoc.consensus.extension import ConsensusLabeller, extend
 from coassoc.consensus.results import Consensus
+from coassoc.consensus.review import reviewed
+from coassoc.consensus.support import complete_labels
 from coassoc.data.kmeans import finish_kmeans
 from coassoc.data.ranges import UnitRanges
 from coassoc.data.reading import read_rows
+from coassoc.data.rows import Step
 from coassoc.data.workspace import Workspace
 from coassoc.embedding.embedder import Embedder
 from coassoc.ensemble.shards import labels_of_all
 from coassoc.estimators.base import Clusterer, sampled_steps
+from coassoc.estimators.label_consensus import draw_members
 from coassoc.estimators.uelm import UELM
-from coassoc.members.assemble import assemble, draw_cluster_counts
+from coassoc.members.assemble import MemberEnsemble
 from coassoc.members.families.kmeans import CentreLabeller
 from coassoc.numerics.kmeans import best_kmeans
 from coassoc.progress import reporting
@@ -62,6 +66,8 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         Divide each feature by its range first, for the members and the UELM alike. Switch it off
         where the features' relative sizes mean something, as for principal components or term
         counts.
+    literal : bool
+        Keep the published procedure's clusters, without a review; see `combine`.
     on_error : {"raise", "skip"}
         Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
@@ -131,6 +137,7 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         n_hidden: int = 1000,
         regularization: float = 100.0,
         rescale: bool = True,
+        literal: bool = False,
         on_error: OnError = "raise",
         backend: BackendName = "auto",
         random_state: Seed = None,
@@ -144,6 +151,7 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         self.n_hidden = n_hidden
         self.regularization = regularization
         self.rescale = rescale
+        self.literal = literal
         self.on_error = on_error
         self.backend = backend
         self.random_state = random_state
@@ -162,8 +170,7 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
 
             # Members
             default = (n_clusters, max(min(math.isqrt(n), _FINEST), 2 * n_clusters))
-            counts = draw_cluster_counts(self.n_partitions, self.cluster_range, default, n, rng)
-            ensemble = assemble(workspace, self.members, counts, rng, self.on_error)
+            ensemble = draw_members(self, workspace, n_clusters, default, self.literal, rng)
 
             # Embedding
             uelm = self._make_uelm(n_clusters, int(rng.integers(2**31)))
@@ -177,9 +184,15 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
             embedded = Workspace(backend, points, workspace.then(embedder, points))
             labels, centres = _split(embedded, n_clusters, rng)
             core = Consensus.of_points(ensemble, "mrec", labels, evidence)
+            labeller: Step = _EmbeddingLabeller(embedder, centres)
+
+            # Review
+            better = None if self.literal else _reviewed(ensemble, labels, n_clusters)
+            if better is not None:
+                core = Consensus(ensemble, "mrec", better, core.selected, evidence=evidence)
+                labeller = ConsensusLabeller(ensemble.labeller, core)
 
             # All rows
-            labeller = _EmbeddingLabeller(embedder, centres)
             sampled = sampled_steps(workspace, ensemble, core, consensus=False)
             result = extend(core, rows, ensemble.labeller, labeller, sampled)
             self.embedding_: Result = workspace.map(embedder, embedding)
@@ -257,6 +270,22 @@ def _split(
             "the embedding has too few distinct rows."
         )
     return labels, CentreLabeller(embedded.frame, to_host(centres[used]), np.array([len(used)]))
+
+
+def _reviewed(ensemble: MemberEnsemble, labels: Array, n_clusters: int) -> Array | None:
+    """Return labels for the distinct rows, if the embedding lost a class that the members have.
+
+    The members must then label new rows too, so there is no review if some cannot.
+    """
+    if ensemble.labeller.unable:
+        return None
+    H, of_rows = ensemble.H, np.empty(ensemble.H.n_rows, np.int64)
+    of_rows[to_host(ensemble.row_of_point)] = to_host(labels)
+    # CURE and the SOM pass over a small class, DBSCAN calls it noise and pCluster ignores shifts.
+    sees_all = ~np.isin(ensemble.member_names, ["cure", "som", "dbscan", "pcluster"])
+    weights = sees_all if sees_all.any() else ~sees_all
+    better = reviewed(H, of_rows, n_clusters, weights.astype(np.float64), only_if_traded=True)
+    return None if better is None else complete_labels(H, H.backend.asarray(better))
 
 
 def _without_rounding(backend: Backend, embedding: Array, groups: Array) -> Array:

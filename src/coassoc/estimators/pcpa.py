@@ -36,13 +36,15 @@ class PCPA(Clusterer):
         Smaller values give less weight to clusters that other members split.
     cluster_range : (int, int), optional
         Each member draws its number of clusters from this range, ends included. The default is
-        the paper's, 2 to 2·n_clusters.
+        the paper's, 2 to 2·n_clusters. It grows if far points use it up.
     weigh_points, weigh_clusters, weigh_partitions : bool
         The three layers of weights, which give the paper's eight cases.
     consensus : {"average", "single", "complete", "kmeans"}
         A linkage of the weighted co-association, or k-means on the weighted hypergraph.
     exact : bool
         Link all distinct label rows, however many; see `combine`.
+    literal : bool
+        Keep the published procedure's clusters, without a review; see `combine`.
     on_error : {"raise", "skip"}
         Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
@@ -107,6 +109,7 @@ class PCPA(Clusterer):
         weigh_partitions: bool = True,
         consensus: str = "average",
         exact: bool = False,
+        literal: bool = False,
         on_error: OnError = "raise",
         backend: BackendName = "auto",
         random_state: Seed = None,
@@ -122,6 +125,7 @@ class PCPA(Clusterer):
         self.weigh_partitions = weigh_partitions
         self.consensus = consensus
         self.exact = exact
+        self.literal = literal
         self.on_error = on_error
         self.backend = backend
         self.random_state = random_state
@@ -135,7 +139,7 @@ class PCPA(Clusterer):
             "weigh_partitions": self.weigh_partitions,
             "consensus": check_choice(self.consensus, "consensus", PCPA_ROUTES),
         }
-        method = Method("pcpa", options, exact=self.exact)
+        method = Method("pcpa", options, exact=self.exact, literal=self.literal)
         rng = make_rng(self.random_state)
         workspace = Workspace.of(read_rows(X, self), rng)
         with reporting(self.verbose):

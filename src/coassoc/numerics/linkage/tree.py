@@ -44,13 +44,24 @@ class Merges(NamedTuple):
         """Number the groups that these merges leave, from 0."""
         return _number_pieces(self.first.astype(np.int64), self.second.astype(np.int64), n_rows)
 
-    def last_with(self, count: int, sizes: np.ndarray, least: float) -> int | None:
-        """Return the most steps of a whole tree that leave `count` groups of `least` points."""
+    def forks(self, sizes: np.ndarray, least: float) -> np.ndarray:
+        """Return the steps of a whole tree that join two groups of at least `least` points."""
         tree = self._nodes(sizes)
         large = np.append(sizes, tree[:, 3]) >= least
-        change = large[len(sizes) :] - large[tree[:, :2].astype(np.int64)].sum(axis=1)
-        enough = np.flatnonzero(np.cumsum(np.append(large[: len(sizes)].sum(), change)) >= count)
-        return int(enough[-1]) if len(enough) else None
+        return np.flatnonzero(large[tree[:, :2].astype(np.int64)].all(axis=1))
+
+    def among(self, rows: np.ndarray) -> Merges:
+        """Return the whole tree that this one makes of some rows, named by their positions.
+
+        A row may be listed more than once, and its copies then merge first.
+        """
+        held = np.full(len(self.first) + 1, -1)
+        held[rows] = np.arange(len(rows))
+        copies = np.flatnonzero(held[rows] != np.arange(len(rows)))
+        same = Merges.at_level(held[rows[copies]], copies, 1)
+        first, second = _held_ends(self.first.astype(np.int64), self.second.astype(np.int64), held)
+        steps = Merges(first, second, self.levels).take((first >= 0) & (second >= 0))
+        return Merges.joined([same, steps])
 
     def to_scipy(self) -> np.ndarray:
         """Return the linkage matrix of a whole tree, with heights 1 - similarity.
@@ -104,3 +115,16 @@ def _number_nodes(first: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> n
         if tree[step, 0] > tree[step, 1]:
             tree[step, 0], tree[step, 1] = tree[step, 1], tree[step, 0]
     return tree
+
+
+@kernel
+def _held_ends(
+    first: np.ndarray, second: np.ndarray, held: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Name each side of each merge by something that its rows hold, or -1."""
+    parents, left, right = np.arange(len(held)), np.empty_like(first), np.empty_like(second)
+    for step in range(len(first)):
+        a, b = _root(parents, first[step]), _root(parents, second[step])
+        left[step], right[step] = held[a], held[b]
+        parents[b], held[a] = a, max(held[a], held[b])
+    return left, right

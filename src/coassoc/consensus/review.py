@@ -1,0 +1,168 @@
+"""Holding a method's cut against the whole ensemble, so that no cluster is wasted.
+
+A method may spend a cluster on stray points or on an arbitrary half of a class, and then has to
+leave two classes in one. So the best border inside any cluster is traded for the weakest one
+between clusters, for as long as it is clearly better. Points that the partitions outvote are
+moved. A sound cut comes back untouched.
+"""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+
+from coassoc.consensus.borders import Borders, Group
+from coassoc.consensus.splits import NO_SPLIT, Split, split_by_sample, split_by_tree
+from coassoc.ensemble.hypergraph import Hypergraph
+from coassoc.numerics.linkage.tree import Merges
+
+_CLEARLY = 3  # times the odds
+_WEAKER = 0.92  # of the worth of a border that no partition opposes
+_OUTVOTED = 1.25  # times as many votes against a row's own cluster as against another
+_ROUNDS = 3  # of placing
+_NEAREST = 8  # groups, to which a group's rows can move
+_SIZEABLE = 0.1  # of the mean cluster: the least side of a fork in the method's own tree
+
+Tree: TypeAlias = tuple[Merges, np.ndarray] | None
+"""A method's merges and each row's place in them, or -1."""
+
+
+def reviewed(
+    H: Hypergraph,
+    labels: np.ndarray,
+    n_clusters: int,
+    weights: np.ndarray,
+    tree: Tree = None,
+    only_if_traded: bool = False,
+) -> np.ndarray | None:
+    """Return better labels for the rows of H, or None if these are sound. Rows at -1 stay.
+
+    `weights` are the partitions'. Costs O(uM + kK + k²), and a trade that of its groups again.
+    """
+    if n_clusters == 1 or not weights.any():
+        return None
+    borders = Borders(H, n_clusters, weights)
+    given = _groups(borders, labels)
+    groups = _placed(borders, given)
+    traded = _traded(borders, groups, n_clusters, tree)
+    if traded is not groups:
+        return _labels(borders, _placed(borders, traded))
+    return None if groups is given or only_if_traded else _labels(borders, groups)
+
+
+def _groups(borders: Borders, labels: np.ndarray) -> list[Group]:
+    parts = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels + 1))[:-1])
+    return [borders.group(rows) for rows in parts[1:] if len(rows)]
+
+
+def _labels(borders: Borders, groups: list[Group]) -> np.ndarray:
+    labels = np.full(borders.H.n_rows, -1)
+    for at, group in enumerate(groups):
+        labels[group.rows] = at
+    return labels
+
+
+def _placed(borders: Borders, groups: list[Group]) -> list[Group]:
+    for _ in range(_ROUNDS):
+        if (moved := _moved(borders, groups)) is groups:
+            break
+        groups = moved
+    return groups
+
+
+def _moved(borders: Borders, groups: list[Group]) -> list[Group]:
+    """Move each row that most partitions put with another class, and clearly fewer with its own."""
+    labels, nearness = _labels(borders, groups), borders.products(groups, groups, "units")
+    before, classes = labels.copy(), np.flatnonzero([group.companions > 1 for group in groups])
+    for at, group in enumerate(groups):
+        rivals = classes[classes != at]
+        rivals = rivals[np.argsort(-nearness[at, rivals], kind="stable")[:_NEAREST]]
+        support = borders.support(group.rows, [group, *(groups[other] for other in rivals)])
+        against = 1 + 1e-6 - support
+        is_outvoted = against.min(axis=1) < np.minimum(0.5, against[:, 0] / _OUTVOTED)
+        if not is_outvoted.all():
+            labels[group.rows[is_outvoted]] = rivals[support[is_outvoted].argmax(axis=1) - 1]
+    return groups if np.array_equal(labels, before) else _groups(borders, labels)
+
+
+def _traded(borders: Borders, groups: list[Group], n_clusters: int, tree: Tree) -> list[Group]:
+    """Trade the weakest border between groups for the best inside one, while that clearly pays."""
+    worths, splits = borders.worth(groups, groups), {}
+    for _ in range(2 * n_clusters):
+        np.fill_diagonal(worths, np.inf)
+        weakest = worths.min() if len(groups) == n_clusters else 0.0
+        if weakest >= _WEAKER * borders.highest_worth:
+            break
+        for group in groups:
+            if id(group) not in splits:  # holding the group keeps its id taken
+                splits[id(group)] = _best_split(borders, group, tree), group
+        offers = [(splits[id(group)][0], [at]) for at, group in enumerate(groups)]
+        if len(groups) == n_clusters:  # the weakest border may run through a class as well
+            pair = _weakest_pair(worths)
+            both = borders.group(np.union1d(*(groups[at].rows for at in pair)))
+            offers.append((_best_split(borders, both, None), pair))
+        offers = [offer for offer in offers if _displaces(borders, offer[0], weakest)]
+        if not offers:
+            break
+        split, parents = max(offers, key=lambda offer: offer[0].worth)
+        groups, worths = _replaced(borders, groups, worths, parents, list(split.sides))
+        if len(groups) > n_clusters:
+            groups, worths = _without_weakest(borders, groups, worths)
+    return groups
+
+
+def _weakest_pair(worths: np.ndarray) -> list[int]:
+    np.fill_diagonal(worths, np.inf)
+    return [int(at) for at in np.unravel_index(worths.argmin(), worths.shape)]
+
+
+def _displaces(borders: Borders, split: Split, worth: float) -> bool:
+    """The method's border stands if most partitions support it, unless all support the new one."""
+    if worth < 0.5:
+        return _beats(split.worth, worth)
+    return worth < _WEAKER * split.worth and borders.is_unopposed(*split.sides)
+
+
+def _beats(new: float, old: float) -> bool:
+    """Compare the odds. The floor keeps a border of next to no worth from beating one of none."""
+    return new * (1 - old) > _CLEARLY * max(old, 0.02) * (1 - new)
+
+
+def _best_split(borders: Borders, group: Group, tree: Tree) -> Split:
+    """Prefer the method's own way to split a group."""
+    if len(group.rows) < 2:
+        return NO_SPLIT
+    found = split_by_sample(borders, group)
+    if tree is None:
+        return found
+    merges, places = tree
+    rows = group.rows[places[group.rows] >= 0]
+    least = max(borders.few, _SIZEABLE * borders.mean_size)
+    if len(rows) < 2:
+        return found
+    own = split_by_tree(borders, group, rows, merges.among(places[rows]), least)
+    return found if _beats(found.worth, own.worth) else own
+
+
+def _without_weakest(
+    borders: Borders, groups: list[Group], worths: np.ndarray
+) -> tuple[list[Group], np.ndarray]:
+    """Dissolve the lesser side of the weakest border, and give each row to the group it fits."""
+    lost = min(_weakest_pair(worths), key=lambda at: groups[at].companions)
+    nearness = borders.products([groups[lost]], groups, "units")[0]
+    ranked = np.lexsort(([-group.size for group in groups], -nearness))
+    heirs, rows = ranked[ranked != lost][:_NEAREST], groups[lost].rows
+    heir_of = heirs[borders.affinities(rows, [groups[at] for at in heirs]).argmax(axis=1)]
+    heirs = np.unique(heir_of)
+    grown = [borders.group(np.union1d(groups[at].rows, rows[heir_of == at])) for at in heirs]
+    return _replaced(borders, groups, worths, [lost, *heirs.tolist()], grown)
+
+
+def _replaced(
+    borders: Borders, groups: list[Group], worths: np.ndarray, gone: list[int], new: list[Group]
+) -> tuple[list[Group], np.ndarray]:
+    kept = np.delete(np.arange(len(groups)), gone)
+    groups = [*(groups[at] for at in kept), *new]
+    added = borders.worth(new, groups)
+    return groups, np.block([[worths[np.ix_(kept, kept)], added[:, : len(kept)].T], [added]])

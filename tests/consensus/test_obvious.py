@@ -1,0 +1,105 @@
+"""Every method and estimator gives the obvious answer despite strays, unequal sizes and gaps."""
+
+import numpy as np
+import pytest
+from reference.samples import canonical, separated
+from scipy.cluster.hierarchy import fcluster, is_monotonic, is_valid_linkage
+
+from coassoc import CESBNMI, MREC, PCPA, combine
+from coassoc.consensus.methods import METHODS
+from coassoc.metrics import ari
+
+UNBALANCED = [name for name in METHODS if name != "hgpa"]
+
+
+def table_of(rng, sizes, m, noise, strays=(), gaps=()):
+    """Return labelings of classes with a share redrawn, then groups of `strays` alone in all."""
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    redrawn = rng.integers(len(sizes), size=(len(truth), m))
+    table = np.where(rng.random(redrawn.shape) < noise, redrawn, truth[:, None])
+    for column, share in enumerate(gaps):
+        table[rng.random(len(truth)) < share, column] = -1
+    alone = len(sizes) + np.repeat(np.arange(len(strays)), np.array(strays, int))
+    return np.vstack([table, np.tile(alone[:, None], m)]), truth
+
+
+TABLES = {
+    "one stray": ([60] * 3, 10, 0.05, [1]),
+    "many strays": ([60] * 3, 10, 0.05, [1] * 12),
+    "strays together": ([60] * 3, 10, 0.05, [3, 2]),
+    "unanimous and unequal": ([900, 80, 20], 6, 0),
+    "noisy and unequal": ([1000, 100, 15], 20, 0.1),
+    "nearly clean and unequal": ([1000, 100, 15], 20, 0.02),
+    "a small class and strays": ([300, 100, 15], 12, 0.05, [1, 1]),
+    "gaps": ([200] * 3, 5, 0.1, [], [0.3] * 3),
+    "gaps and unequal sizes": ([300, 60, 20], 12, 0.05, [], [0.4] * 8),
+}
+BLOBS = {
+    "three far rows": ([60] * 3, 5, 3),
+    "ten far rows": ([60] * 3, 2, 10),
+    "unequal sizes": ([2000, 100, 15], 10, 0),
+    "many classes": ([15] * 40, 20, 0),
+}
+
+
+def assert_found(truth, labels, least=0.9):
+    """Each class has a cluster of its own, and nine tenths of the two are the same points."""
+    labels = labels[: len(truth)]
+    for name in np.unique(truth):
+        cluster = labels == np.bincount(labels[truth == name]).argmax()
+        assert (cluster & (truth == name)).sum() >= least * (cluster | (truth == name)).sum()
+
+
+@pytest.mark.parametrize("kind", TABLES)
+@pytest.mark.parametrize("method", UNBALANCED)
+def test_every_method(method, kind):
+    for seed in range(2):
+        table, truth = table_of(np.random.default_rng(seed), *TABLES[kind])
+        result = combine(table, 3, method, backend="cpu", random_state=seed)
+        assert_found(truth, result.labels)
+        if result.tree is not None:
+            assert is_valid_linkage(result.tree)
+            assert is_monotonic(result.tree)
+            assert canonical(fcluster(result.tree, 3, "maxclust")) == canonical(result.labels)
+
+
+@pytest.mark.parametrize("kind", BLOBS)
+@pytest.mark.parametrize("estimator", [PCPA, CESBNMI, MREC])
+def test_every_estimator(estimator, kind):
+    sizes, d, n_far = BLOBS[kind]
+    X, truth = separated(sizes, d)
+    far = np.random.default_rng(0).normal(size=(n_far, d))
+    X = np.vstack([X, 1e4 * far / np.linalg.norm(far, axis=1, keepdims=True)])
+    model = estimator(len(sizes), backend="cpu", random_state=0).fit(X)
+    assert_found(truth, model.labels_, least=1)
+    assert model.predict(X).tolist() == model.labels_.tolist()
+
+
+@pytest.mark.parametrize("method", ["lwea", "eac"])
+def test_literal_spends_a_cluster_on_a_stray_and_the_review_does_not(method, backend):
+    table, truth = table_of(np.random.default_rng(0), [20] * 3, 6, 0.05, [1])
+    literal, reviewed = (
+        combine(table, 3, method, literal=literal, backend=backend, random_state=0).labels
+        for literal in (True, False)
+    )
+    assert np.bincount(literal).min() == 1
+    assert ari(truth, reviewed[:-1]) == 1
+
+
+def test_a_sound_cut_is_left_as_it_is():
+    table = table_of(np.random.default_rng(0), [50, 40, 30], 10, 0.1)[0]
+    assert combine(table, 3).tree.tolist() == combine(table, 3, literal=True).tree.tolist()
+
+
+def test_partitions_without_weight_have_no_say_in_the_review():
+    rows = np.arange(90)
+    table = np.column_stack([*[rows // 45] * 2, *[rows % 2] * 8])
+    labels = combine(table, 2, "lwea", partition_weights=[1, 1] + [0] * 8).labels
+    assert canonical(labels) == canonical(rows // 45)
+
+
+def test_a_range_that_was_given_does_not_grow():
+    X = np.vstack([separated([30] * 3)[0], 1e4 * np.eye(5)])
+    for settings in ({"cluster_range": (2, 6)}, {"literal": True}):
+        model = PCPA(3, n_partitions=10, random_state=0, **settings).fit(X)
+        assert model.ensemble_.labels.max() < 6
