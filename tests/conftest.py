@@ -103,17 +103,16 @@ def _real_card_hidden(request: pytest.FixtureRequest, monkeypatch: pytest.Monkey
 
 @pytest.fixture
 def cuda(request: pytest.FixtureRequest) -> Iterator[None]:
-    """Give the test a GPU. It is absent from tests that do not ask for it."""
+    """Give the test a GPU, which "auto" takes for any size. Other tests see none."""
     gpu = request.config.stash[GPU]
     if gpu.kind == "none":
         pytest.skip(gpu.description)
     if gpu.kind == "real":
         request.getfixturevalue("monkeypatch").undo()
-        _forget_backend()
-        yield
-        return
     _plug_in_card(True)
-    yield
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("coassoc.backends.SMALL_ROWS", 0)
+        yield
     _plug_in_card(False)
 
 

@@ -11,6 +11,7 @@ from coassoc.estimators.base import Clusterer
 from coassoc.estimators.combination import combine
 from coassoc.estimators.consensus_clustering import ConsensusClustering
 from coassoc.typing import ClusterCount
+from coassoc.validation import is_dask
 
 __all__ = ["cluster_obsm", "combine_obs"]
 
@@ -132,6 +133,11 @@ def combine_obs(
 def _write(adata: Annotated, key: str, result: Consensus) -> None:
     import pandas  # AnnData needs it; this package does not
 
+    labels, confidence = result.labels, result.confidence
+    if is_dask(labels):  # together, so that the rows are read once
+        import dask
+
+        labels, confidence = dask.compute(labels, confidence)
     names = [str(label) for label in range(result.n_clusters)]
-    adata.obs[key] = pandas.Categorical.from_codes(to_host(result.labels), names)
-    adata.obs[f"{key}_confidence"] = to_host(result.confidence)
+    adata.obs[key] = pandas.Categorical.from_codes(to_host(labels), names)
+    adata.obs[f"{key}_confidence"] = to_host(confidence)

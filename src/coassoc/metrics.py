@@ -14,6 +14,7 @@ from scipy.optimize import linear_sum_assignment
 
 from coassoc.backends import BackendName, get_backend, is_on_device, require_memory, to_host
 from coassoc.backends.base import Array, Backend
+from coassoc.backends.placement import placed
 from coassoc.ensemble.label_tables import is_missing
 from coassoc.numerics.information import AVERAGES, normalised_information, xlogx
 from coassoc.typing import Average, Labeling
@@ -179,8 +180,9 @@ def _dense(table: scipy.sparse.coo_array) -> np.ndarray:
     return table.toarray()
 
 
+@placed
 def _contingency(truth: Any, labels: Any, name: BackendName) -> scipy.sparse.coo_array:
-    backend = get_backend(name)
+    backend = get_backend(name, truth if is_on_device(truth) else labels)
     (left, n_left), (right, n_right) = _numbered(backend, truth), _numbered(backend, labels)
     if len(left) != len(right):
         raise ValueError(

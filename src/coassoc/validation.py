@@ -161,8 +161,8 @@ def check_weights(backend: Backend, weights: Any, name: str, count: int) -> Arra
 
 
 def index_of(table: Any) -> Any:
-    """Return the row index of a DataFrame, and None for anything else."""
-    return table.index if hasattr(table, "iloc") else None
+    """Return the row index of a DataFrame on the host, and None for anything else."""
+    return table.index if hasattr(table, "iloc") and not is_on_device(table) else None
 
 
 def make_rng(seed: Seed) -> np.random.Generator:

@@ -1,16 +1,20 @@
 import warnings
 from types import SimpleNamespace
 
+import numpy as np
 import pynvml
 import pytest
-from reference.samples import noisy_table
+import scipy.sparse
+from reference.samples import blobs, noisy_table
 
-from coassoc import GpuUnavailableError, backends, combine
+from coassoc import PCPA, GpuUnavailableError, backends, combine, metrics
+from coassoc.backends import SMALL_ROWS
 
 
 @pytest.fixture
 def unusable_cupy(monkeypatch):
     monkeypatch.setattr(backends, "find_cuda", lambda: "ImportError: no CuPy")
+    monkeypatch.setattr(backends, "SMALL_ROWS", 0)
     backends._warn_about_idle_card.cache_clear()
     yield
     backends._warn_about_idle_card.cache_clear()
@@ -57,6 +61,40 @@ def test_an_idle_card_is_mentioned_once(unusable_cupy, monkeypatch, version, adv
     assert advice in str(warning.message)
     with pytest.raises(GpuUnavailableError, match=advice):
         backends.get_backend("cuda")
+
+
+@pytest.mark.parametrize("refused", ["nvmlDeviceGetMemoryInfo", "nvmlDeviceGetPciInfo"])
+def test_a_card_that_refuses_a_question_is_still_mentioned(unusable_cupy, monkeypatch, refused):
+    def refuse(handle):
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
+
+    mock_driver(monkeypatch, 1)
+    monkeypatch.setattr(pynvml, refused, refuse)
+    with pytest.warns(UserWarning, match="Tesla T4"):
+        combine(noisy_table(), 2)
+
+
+def test_small_host_data_never_wakes_the_card(monkeypatch):
+    monkeypatch.setattr(backends, "find_cuda", lambda: pytest.fail("The card was asked for."))
+    X, truth = blobs(150)
+    model = PCPA(3, n_partitions=4).fit(X)
+    assert model.backend_ == combine(noisy_table().tolist(), 2).backend == "cpu"
+    assert metrics.ari(truth.tolist(), model.predict(X)) > 0.9
+
+
+def test_where_auto_turns_to_the_card(cuda, monkeypatch):
+    import cupy
+
+    monkeypatch.setattr(backends, "SMALL_ROWS", SMALL_ROWS)
+    for data, expected in [
+        (np.empty((9_999, 100)), "cpu"),
+        (np.empty((10_000, 1)), "cuda"),
+        (np.empty((1_000, 1_000)), "cuda"),
+        (scipy.sparse.eye_array(5_000, format="csr"), "cpu"),
+        (cupy.zeros((2, 2)), "cuda"),
+    ]:
+        assert backends.get_backend("auto", data).name == expected
+    assert backends.get_backend("cuda", np.empty((2, 2))).name == "cuda"
 
 
 def test_unknown_backend():

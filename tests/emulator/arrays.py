@@ -33,6 +33,7 @@ def store(values: np.ndarray, order: str = "K") -> "ndarray":
 def upload(values: np.ndarray, order: str = "K") -> "ndarray":
     """Copy a host array to the device, and count it."""
     card.to_device.count(values.nbytes)
+    card.pinned_bytes = max(card.pinned_bytes, 1 << (values.nbytes - 1).bit_length())
     return store(values, order)
 
 
@@ -62,14 +63,18 @@ def _wrap(result: Any, inputs: list["ndarray"], order: str) -> Any:
         items = [_wrap(item, inputs, order) for item in result]
         return items if isinstance(result, list) else tuple(items)
     if isinstance(result, np.generic):
-        return store(np.asarray(result))
+        result = np.asarray(result)
     if not isinstance(result, np.ndarray):
         return result
     for array in inputs:
         if result is array._memory:
             return array
-    if any(np.may_share_memory(result, array._memory) for array in inputs):
-        return ndarray(result)
+    for array in inputs:
+        if np.may_share_memory(result, array._memory):
+            return ndarray(result, array._card)
+    for array in inputs:
+        if array.size:
+            card.require_current(array._card)
     return store(result, order)
 
 
@@ -93,12 +98,12 @@ def _has_integer_array(index: Any) -> bool:
 class ndarray:
     """An array on the emulated card. Methods not written here are NumPy's, if CuPy has them."""
 
-    __slots__ = ("__weakref__", "_memory")
+    __slots__ = ("__weakref__", "_card", "_memory")
     __array_priority__ = 100
     __hash__ = None
 
-    def __init__(self, memory: np.ndarray):
-        self._memory = memory
+    def __init__(self, memory: np.ndarray, on: int | None = None):
+        self._memory, self._card = memory, card.current if on is None else on
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -121,7 +126,7 @@ class ndarray:
 
     @property
     def device(self) -> Device:
-        return Device()
+        return Device(self._card)
 
     @property
     def base(self) -> None:
@@ -138,6 +143,8 @@ class ndarray:
         return out
 
     def set(self, arr: np.ndarray) -> None:
+        if not self.flags.forc:
+            raise RuntimeError("Cannot set to non-contiguous array")
         if arr.shape != self.shape:
             raise ValueError(f"Shape mismatch. Old shape: {self.shape}, new shape: {arr.shape}")
         card.to_device.count(arr.nbytes)
@@ -189,6 +196,7 @@ class ndarray:
     def __setitem__(self, index: Any, value: Any) -> None:
         if isinstance(value, list | tuple):
             raise TypeError("A host sequence cannot be assigned to a device array")
+        card.require_current(self._card)
         index = host_index(index)
         with np.errstate(all="ignore"):
             value = np.array(_unwrap(value, []), self.dtype)
@@ -219,7 +227,7 @@ class ndarray:
         return interchange.to_dlpack(self._memory)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return interchange.DLPACK_CUDA, 0
+        return interchange.DLPACK_CUDA, self._card
 
 
 def _operator(name: str) -> Callable:

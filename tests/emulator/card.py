@@ -53,6 +53,10 @@ class Card:
         What live arrays hold, and the most they have held since `reset_counters`.
     to_device, to_host : Transfers
         Copies since `reset_counters`. Reading one number, as ``int(array)`` does, is a copy.
+    pinned_bytes : int
+        The largest host buffer that CuPy would have pinned for an upload, and kept.
+    count, current : int
+        How many cards CuPy sees, and the one in use. They share their memory and counters.
     launches : Counter
         Launches of each kernel since `reset_counters`.
     """
@@ -64,7 +68,8 @@ class Card:
         """Start afresh. Arrays left over from earlier tests no longer count as used memory."""
         self.present = present
         self.total_bytes = DEFAULT_BYTES
-        self.used_bytes = 0
+        self.used_bytes = self.pinned_bytes = 0
+        self.count, self.current = 1, 0
         self._era = object()
         self.reset_counters()
 
@@ -78,10 +83,15 @@ class Card:
         if not self.present:
             raise CUDARuntimeError(35)
 
+    def require_current(self, number: int) -> None:
+        """CuPy would warn and read across the bus, or fail where cards cannot reach each other."""
+        if number != self.current:
+            raise ValueError(f"An array on card {number} is used on card {self.current}")
+
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype, order: str = "C") -> np.ndarray:
         """Return poisoned memory, aligned like cudaMalloc's and with unowned space around it."""
         self.require_present()
-        if dtype.kind not in "biufc":
+        if dtype.kind not in "biufc" or dtype in (np.longdouble, np.clongdouble):
             raise ValueError(f"Unsupported dtype {dtype}")
         n_bytes = math.prod(shape) * dtype.itemsize
         if self.used_bytes + n_bytes > self.total_bytes:

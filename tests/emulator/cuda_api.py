@@ -1,6 +1,8 @@
 """What ``cupy.cuda`` and the memory pool say about the emulated card."""
 
-from emulator.card import card
+from types import SimpleNamespace
+
+from emulator.card import CUDARuntimeError, card
 
 CARD_NAME = "Emulated GPU"
 CUDA_VERSION = 13_000
@@ -8,12 +10,16 @@ CUDA_VERSION = 13_000
 
 def getDeviceCount() -> int:
     card.require_present()
-    return 1
+    return card.count
 
 
 def getDevice() -> int:
     card.require_present()
-    return 0
+    return card.current
+
+
+def pointerGetAttributes(pointer: int) -> SimpleNamespace:
+    return SimpleNamespace(device=getDevice())
 
 
 def deviceSynchronize() -> None:
@@ -57,6 +63,7 @@ RUNTIME_FUNCTIONS = (
     getDeviceCount,
     getDeviceProperties,
     memGetInfo,
+    pointerGetAttributes,
     runtimeGetVersion,
 )
 
@@ -72,16 +79,20 @@ class Device:
         return isinstance(other, Device) and other.id == self.id
 
     def __enter__(self) -> "Device":
-        return self
+        self._before = card.current
+        return self.use()
 
     def __exit__(self, *error: object) -> None:
-        pass
+        card.current = self._before
 
     @property
     def mem_info(self) -> tuple[int, int]:
         return memGetInfo()
 
     def use(self) -> "Device":
+        if not 0 <= self.id < card.count:
+            raise CUDARuntimeError(101)
+        card.current = self.id
         return self
 
     def synchronize(self) -> None:
@@ -95,6 +106,10 @@ class Stream:
 
     def synchronize(self) -> None:
         deviceSynchronize()
+
+
+def get_allocator() -> object:
+    return card.allocate
 
 
 class MemoryPool:

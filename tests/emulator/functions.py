@@ -110,6 +110,8 @@ def asarray(a: Any, dtype: Any = None, order: str | None = None, *, copy: Any = 
         return upload(np.asarray(a, dtype), order)
     if not isinstance(a, ndarray):
         a = ndarray(interchange.from_cuda_array_interface(a))
+    if a._card != card.current:
+        a = store(a._memory)
     return a.astype(a.dtype if dtype is None else dtype, order, copy=bool(copy))
 
 
@@ -132,7 +134,7 @@ def asnumpy(a: Any, stream: None = None, order: str = "C", out: Any = None) -> n
 def from_dlpack(array: Any) -> ndarray:
     if array.__dlpack_device__()[0] != interchange.DLPACK_CUDA:
         raise BufferError("CuPy is built against CUDA, different from the backend of the tensor")
-    return ndarray(interchange.from_dlpack(array))
+    return ndarray(interchange.from_dlpack(array), array.__dlpack_device__()[1])
 
 
 def empty(shape: Any, dtype: Any = float, order: str = "C") -> ndarray:

@@ -29,7 +29,7 @@ def to_dlpack(memory: np.ndarray) -> Any:
 
 def from_dlpack(owner: Any) -> np.ndarray:
     """View the memory of an object that exports CUDA capsules."""
-    capsule = _relabel(owner.__dlpack__(), DLPACK_CPU)
+    capsule = _relabel(owner.__dlpack__(stream=1), DLPACK_CPU)
     read_only = np.from_dlpack(SimpleNamespace(__dlpack__=lambda **options: capsule))
     return _view(cuda_array_interface(read_only), read_only)
 

@@ -173,6 +173,7 @@ class RawKernel:
                 raise KernelError(f"{label} must be a C-contiguous device array")
             else:
                 parameter.check(arg.dtype, label)
+                card.require_current(arg.device.id)
                 start, writable = arg.data.ptr, parameter.passing == "w"
                 values.append(np.array(start, np.uintp))
                 buffers.append(Buffer(start, arg.nbytes, arg.itemsize, name.encode(), writable))

@@ -30,7 +30,7 @@ CONTENTS = {
         "__getattr__": functions.look_up,
     },
     "cupy.cuda": {
-        **_by_name(cuda_api.Device, functions.is_available),
+        **_by_name(cuda_api.Device, cuda_api.get_allocator, functions.is_available),
         "get_current_stream": cuda_api.Stream,
     },
     "cupy.cuda.compiler": _by_name(CompileException),

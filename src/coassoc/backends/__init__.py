@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import math
 import warnings
+from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +15,9 @@ from coassoc.backends.cards import installation_advice
 
 BackendName: TypeAlias = Literal["auto", "cuda", "cpu"]
 
+SMALL_ROWS, SMALL_VALUES = 10_000, 1_000_000
+"""Under "auto", host data below both stays on the CPU, which ends before a card has warmed up."""
+MEMORY_ADVICE = "Free memory that other programs hold, or use fewer rows or clusters."
 _DLPACK_CUDA_DEVICES = (2, 13)  # kDLCUDA and kDLCUDAManaged
 
 
@@ -51,11 +56,11 @@ def _warn_about_idle_card(reason: str) -> None:
         warnings.warn(f"Running on the CPU: CuPy is not usable ({reason}). {advice}", stacklevel=4)
 
 
-def get_backend(name: str = "auto") -> Backend:
-    """Return the named backend; "auto" is CUDA where it is usable and the CPU elsewhere."""
+def get_backend(name: str = "auto", data: Any = None) -> Backend:
+    """Return the named backend; "auto" is CUDA if it is usable, unless `data` is small."""
     if name not in ("auto", "cuda", "cpu"):
         raise ValueError(f"backend={name!r} is unknown. Use 'auto', 'cuda' or 'cpu'.")
-    if name != "cpu":
+    if name == "cuda" or (name == "auto" and not _is_small_on_host(data)):
         found = find_cuda()
         if not isinstance(found, str):
             return found
@@ -68,18 +73,36 @@ def get_backend(name: str = "auto") -> Backend:
     return CPU
 
 
+def _is_small_on_host(data: Any) -> bool:
+    if type(data).__module__.startswith(("cupyx", "dask")) or is_on_device(data):
+        return False
+    shape: tuple[int, ...] = getattr(data, "shape", ())
+    if isinstance(data, Sequence) and len(data):
+        shape = (len(data), len(data[0]) if isinstance(data[0], Sequence | np.ndarray) else 1)
+    elif not shape:
+        return False
+    return shape[0] < SMALL_ROWS and getattr(data, "nnz", math.prod(shape)) < SMALL_VALUES
+
+
+def is_cudf(table: Any) -> bool:
+    return type(table).__module__.partition(".")[0] == "cudf" and hasattr(table, "to_cupy")
+
+
 def is_on_device(array: Any) -> bool:
-    """Tell whether an array, of any library, lies in GPU memory."""
-    if hasattr(array, "__cuda_array_interface__"):
-        return True
-    return hasattr(array, "__dlpack_device__") and (
-        array.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES
-    )
+    """Tell whether an array or a frame, of any library, lies in GPU memory."""
+    if isinstance(array, np.ndarray):
+        return False
+    if hasattr(array, "__dlpack_device__"):
+        return array.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES
+    return is_cudf(array) or hasattr(array, "__cuda_array_interface__")
 
 
 def to_host(array: Any) -> np.ndarray:
     """Return a NumPy array with the same values."""
-    return get_backend("cuda").asarray(array).get() if is_on_device(array) else np.asarray(array)
+    if not is_on_device(array):
+        return np.asarray(array)
+    cuda = get_backend("cuda")
+    return (array if isinstance(array, cuda.xp.ndarray) else cuda.asarray(array)).get()
 
 
 def export(array: Array, on_device: bool) -> Array:
@@ -101,8 +124,7 @@ def out_of_memory(backend: Backend, step: str, least: str, error: MemoryError) -
     """Explain that a step failed even on the least that it can take at a time."""
     return MemoryError(
         f"{step} ran out of memory even with {least} at a time, and the {backend.name} backend "
-        f"has {backend.free_bytes() / 2**20:,.0f} MiB free. Free memory that other programs hold, "
-        f"or use fewer rows or clusters. ({error})"
+        f"has {backend.free_bytes() / 2**20:,.0f} MiB free. {MEMORY_ADVICE} ({error})"
     )
 
 

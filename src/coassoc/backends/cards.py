@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import pynvml
 
@@ -10,8 +11,8 @@ import pynvml
 class Card(NamedTuple):
     name: str
     pci_bus_id: str
-    free_bytes: int
-    total_bytes: int
+    free_bytes: int | None
+    total_bytes: int | None
     driver: str
     cuda_major: int
 
@@ -30,15 +31,26 @@ def list_cards() -> list[Card]:
 
 def _describe(index: int) -> Card:
     handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-    memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
+    memory, bus = (
+        _if_reported(ask, handle)
+        for ask in (pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlDeviceGetPciInfo)
+    )
     return Card(
         name=pynvml.nvmlDeviceGetName(handle),
-        pci_bus_id=pynvml.nvmlDeviceGetPciInfo(handle).busId,
-        free_bytes=memory.free,
-        total_bytes=memory.total,
+        pci_bus_id=bus.busId if bus else "",
+        free_bytes=memory.free if memory else None,
+        total_bytes=memory.total if memory else None,
         driver=pynvml.nvmlSystemGetDriverVersion(),
         cuda_major=pynvml.nvmlSystemGetCudaDriverVersion() // 1000,
     )
+
+
+def _if_reported(ask: Callable[[Any], Any], handle: Any) -> Any:
+    """A card in MIG mode, or with unified memory, refuses some questions and is still there."""
+    try:
+        return ask(handle)
+    except pynvml.NVMLError:
+        return None
 
 
 def installation_advice() -> str | None:

@@ -53,7 +53,8 @@ def _run(arguments: argparse.Namespace, fit: Callable[..., _Fitted], as_labels: 
     check_paths(source, output, report)
     if report:
         require_extra("matplotlib", "plot", "--report")
-    backend = get_backend(arguments.backend)
+    if arguments.backend == "cuda":
+        get_backend("cuda")
     with ExitStack() as drafts:
         rows_file = drafts.enter_context(drafted(output))
         report_file = drafts.enter_context(drafted(report)) if report else None
@@ -77,4 +78,5 @@ def _run(arguments: argparse.Namespace, fit: Callable[..., _Fitted], as_labels: 
             from coassoc.cli.report import render_report
 
             report_file.write(render_report(model, X, arguments).encode())
-    say(f"wrote {output}: {labels.max() + 1:,} clusters, found on the {backend.name} backend")
+    backend = getattr(model, "backend_", model.backend)
+    say(f"wrote {output}: {labels.max() + 1:,} clusters, found on the {backend} backend")

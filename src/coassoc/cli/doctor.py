@@ -113,6 +113,8 @@ def _describe_card(cards: list[Card], bus_id: str) -> str:
     for card in cards:
         # NVML pads the PCI domain to eight digits and CUDA to four.
         if card.pci_bus_id.lower().lstrip("0") == bus_id.lower().lstrip("0"):
+            if card.free_bytes is None or card.total_bytes is None:
+                return f"{card.name} at {bus_id}, memory not reported by NVML"
             memory = f"{card.free_bytes / 2**30:.1f} of {card.total_bytes / 2**30:.1f} GiB free"
             return f"{card.name} at {bus_id}, {memory}"
     return f"at {bus_id}, not listed by NVML"

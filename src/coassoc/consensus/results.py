@@ -125,6 +125,9 @@ class Consensus(Stored):
             linked = linked._replace(places=np.where(stayed, linked.places[to_host(parents)], -1))
         return replace(self, ensemble=split, row_labels=row_labels, linked=linked)
 
+    def _placed_like(self) -> Array:
+        return self.row_labels
+
     def __repr__(self) -> str:
         return f"Consensus({self.n_clusters} clusters by {self.method!r} from {self.ensemble!r})"
 

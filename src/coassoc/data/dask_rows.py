@@ -13,6 +13,7 @@ import numpy as np
 
 from coassoc.backends import export, get_backend, is_on_device, to_host
 from coassoc.backends.base import Array, Backend
+from coassoc.backends.placement import placed
 from coassoc.data.form import Form
 from coassoc.data.rows import Merge, Step, add
 from coassoc.data.shards import Recipe, Shards, default_sample_size
@@ -151,15 +152,18 @@ def _merged(merge: Merge, *parts: Any) -> Any:
     return reduce(merge, parts)
 
 
+@placed
 def _block_sum(recipe: Recipe, merge: Merge, *blocks: Array) -> Any:
     return reduce(merge, recipe.over(blocks))
 
 
+@placed
 def _block_sample(recipe: Recipe, block: Array, rows: np.ndarray) -> np.ndarray:
     picked = block[export(rows, is_on_device(block))]
     return np.concatenate([to_host(piece) for piece in recipe.over((picked,))])
 
 
+@placed
 def _block_map(empty: np.ndarray, block: Array, recipe: Recipe) -> Array:
     on_device = is_on_device(block)
     parts = [export(part, on_device) for part in (empty, *recipe.over((block,)))]

@@ -22,7 +22,9 @@ def read_rows(
 
     `is_rescaled` says that a rescaled copy must fit in memory too.
     """
-    backend = get_backend(estimator.backend)
+    # A model that was fitted on a card stays there, with its kernels compiled, for few rows too.
+    stays = not fitting and getattr(estimator, "backend_", None) == "cuda"
+    backend = get_backend(estimator.backend, None if stays else X)
     if is_dask(X):
         lazy = DaskRows.of(X, estimator.backend).then(lambda _, piece: check_data(piece))
         # Finding the extremes checks every block, which a lazy result leaves until it is computed.

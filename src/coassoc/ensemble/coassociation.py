@@ -119,6 +119,9 @@ class CoAssociation(Stored):
             H, matrix, None, self._cluster_weights if is_weighted else None
         )
 
+    def _placed_like(self) -> Array:
+        return self._row_of_point
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self._row_of_point), len(self._row_of_point)

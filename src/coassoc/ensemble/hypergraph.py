@@ -11,6 +11,7 @@ import numpy as np
 
 from coassoc.backends import get_backend, occurrences, require_memory
 from coassoc.backends.base import Array, Backend, Codes, Crossing, SparseRows, owners_of
+from coassoc.backends.placement import card_of
 from coassoc.numerics.information import entropy, xlogx
 from coassoc.storage.parts import stored
 
@@ -62,10 +63,11 @@ class Hypergraph:
         return Hypergraph(backend, codes, backend.xp.ones(codes.table.shape[1], np.int64))
 
     def on(self, backend: Backend) -> Hypergraph:
-        if backend is self.backend:
+        counts = backend.asarray(self.counts)  # a copy if they are on another card
+        if backend is self.backend and card_of(counts) == card_of(self.counts):
             return self
         codes = self.codes._replace(table=backend.asarray(self.codes.table))
-        return Hypergraph(backend, codes, backend.asarray(self.counts))
+        return Hypergraph(backend, codes, counts)
 
     @cached_property
     def n_points(self) -> int:

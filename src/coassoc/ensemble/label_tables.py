@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from coassoc.backends import is_on_device, require_memory, to_host
+from coassoc.backends import is_cudf, is_on_device, require_memory, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.validation import check_in_memory, warn
 
@@ -70,6 +70,8 @@ def warn_of_id_columns(n_points: int, names: list[np.ndarray]) -> None:
 def _columns(backend: Backend, table: Any) -> list[Any]:
     if scipy.sparse.issparse(table):
         raise TypeError(f"A sparse matrix is not a label table. {_LAYOUT}")
+    if is_cudf(table):  # its columns may hold text and nulls
+        table = table.to_pandas()
     if hasattr(table, "iloc") and table.ndim == 2 and table.size:
         return [table.iloc[:, index] for index in range(table.shape[1])]
     array = backend.asarray(table) if is_on_device(table) else _host_array(table)

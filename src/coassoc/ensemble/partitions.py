@@ -15,9 +15,9 @@ from coassoc.backends import (
     occurrences,
     require_memory,
     row_blocks,
-    to_host,
 )
-from coassoc.backends.base import Array, Backend, Codes
+from coassoc.backends.base import Array, Backend, Codes, owners_of
+from coassoc.backends.placement import placed
 from coassoc.backends.points import dense_rows
 from coassoc.data.form import Form
 from coassoc.ensemble.coassociation import CoAssociation
@@ -96,8 +96,9 @@ class Ensemble(Stored):
     form: Form
     labeller: Labeller | None = None
 
+    @placed
     def __init__(self, labels: LabelTable, *, backend: BackendName = "auto") -> None:
-        vars(self).update(_read(get_backend(backend), labels), form=Form.of(labels))
+        vars(self).update(_read(get_backend(backend, labels), labels), form=Form.of(labels))
         warn_if_transposed(self.n_points, self.label_names)
         warn_of_id_columns(self.n_points, self.label_names)
 
@@ -135,6 +136,9 @@ class Ensemble(Stored):
 
     def _with(self, **changes: Any) -> Self:
         return self._of(vars(self) | changes)
+
+    def _placed_like(self) -> Array:
+        return vars(self).get("row_of_point")
 
     def __repr__(self) -> str:
         return (
@@ -293,7 +297,7 @@ class Ensemble(Stored):
         xp, offsets = backend.xp, self.H.codes.offsets
         known = np.concatenate(self.label_names).astype(np.int64)
         span = int(known.max()) + 2
-        keys = backend.asarray(known + span * to_host(self.H.owners))
+        keys = backend.asarray(known + span * owners_of(offsets))
         starts = span * xp.arange(self.n_partitions)[:, None]
 
         def search(wanted: Array) -> Array:
@@ -314,10 +318,10 @@ def as_ensemble(labels: Ensemble | LabelTable, backend: Any = "auto") -> Ensembl
     """Read a label table, or move an ensemble to a backend; "auto" leaves it where it is."""
     if not isinstance(labels, Ensemble):
         return Ensemble(labels, backend=backend)
-    if backend in ("auto", labels.backend.name):
+    target = labels.backend if backend == "auto" else get_backend(backend)
+    if (H := labels.H.on(target)) is labels.H:
         return labels
-    target = get_backend(backend)
-    return labels._with(H=labels.H.on(target), row_of_point=target.asarray(labels.row_of_point))
+    return labels._with(H=H, row_of_point=target.asarray(labels.row_of_point))
 
 
 def _read(backend: Backend, table: Any, counts: Array | None = None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from coassoc.backends import BackendName
+from coassoc.backends.placement import placed
 from coassoc.consensus.combination import find_consensus
 from coassoc.consensus.evidence import Evidence
 from coassoc.consensus.extension import extend
@@ -21,6 +22,7 @@ from coassoc.typing import ClusterCount, LabelTable, Seed, StabilityMeasure
 from coassoc.validation import check_n_clusters, is_dask, make_rng
 
 
+@placed
 def combine(
     labels: Ensemble | LabelTable,
     n_clusters: ClusterCount = "auto",

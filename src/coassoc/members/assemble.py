@@ -12,6 +12,7 @@ import numpy as np
 
 from coassoc.backends import BackendName, get_backend, to_host
 from coassoc.backends.base import Array
+from coassoc.backends.placement import placed
 from coassoc.data.form import Form
 from coassoc.data.rows import MemoryRows
 from coassoc.data.workspace import Workspace
@@ -76,6 +77,7 @@ class _Job(NamedTuple):
         return f"{which} ({self.name})"
 
 
+@placed
 def make_ensemble(
     X: Data,
     members: MemberChoice = "kmeans",
@@ -130,7 +132,7 @@ def make_ensemble(
     >>> ensemble.labels.shape
     (150, 30)
     """
-    rows = MemoryRows(get_backend(backend).name, Form.of(X), check_data(X))
+    rows = MemoryRows(get_backend(backend, X).name, Form.of(X), check_data(X))
     rng, n_rows = make_rng(random_state), rows.shape[0]
     counts = draw_cluster_counts(n_partitions, cluster_range, (2, root_of(n_rows)), n_rows, rng)
     with reporting(verbose):

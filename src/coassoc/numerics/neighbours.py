@@ -65,7 +65,7 @@ class NeighbourIndex(NamedTuple):
         self, backend: Backend, queries: Array | None, n_neighbours: int
     ) -> tuple[Array, Array]:
         """Return squared distances and rows, as `nearest_neighbours` does."""
-        xp, (points, rows, centres, _) = backend.xp, self
+        xp, (points, rows, centres) = backend.xp, map(backend.asarray, self[:3])
         if len(centres) == 1:  # so the points are in their own order
             return nearest_neighbours(backend, points, n_neighbours, queries)
         if queries is None:

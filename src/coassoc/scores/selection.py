@@ -10,6 +10,7 @@ import numpy as np
 
 from coassoc.backends import BackendName, to_host
 from coassoc.backends.base import Array
+from coassoc.backends.placement import placed
 from coassoc.ensemble import Ensemble, as_ensemble
 from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.scores.measures import MEASURES, Meetings, from_callable
@@ -19,6 +20,7 @@ from coassoc.validation import check_choice, check_positive
 _DIGITS = 9  # scores that agree this far are tied
 
 
+@placed
 def stability(
     ensemble: Ensemble | LabelTable,
     measure: StabilityMeasure = "bnmi",
@@ -68,6 +70,7 @@ def stability(
     return ensemble.export(cluster_stability(ensemble, measure, reference))
 
 
+@placed
 def select_clusters(
     ensemble: Ensemble | LabelTable,
     keep: float = 0.5,

@@ -6,6 +6,7 @@ import numpy as np
 
 from coassoc.backends import BackendName
 from coassoc.backends.base import Array
+from coassoc.backends.placement import placed
 from coassoc.ensemble import Ensemble, as_ensemble
 from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.numerics.information import AVERAGES, normalised_information
@@ -15,6 +16,7 @@ from coassoc.validation import check_choice, check_positive
 _SMOOTHING = 0.01  # Eq. 6
 
 
+@placed
 def point_weights(ensemble: Ensemble | LabelTable, *, backend: BackendName = "auto") -> Result:
     """Weigh each point by how much the partitions disagree about its companions.
 
@@ -48,6 +50,7 @@ def point_weights(ensemble: Ensemble | LabelTable, *, backend: BackendName = "au
     return ensemble.per_point(row_weights(ensemble.H), "weight")
 
 
+@placed
 def eci(
     ensemble: Ensemble | LabelTable, theta: float = 0.4, *, backend: BackendName = "auto"
 ) -> Result:
@@ -88,6 +91,7 @@ def eci(
     return ensemble.export(ensemble.backend.xp.exp(_log_eci(ensemble.H, theta)))
 
 
+@placed
 def partition_weights(
     ensemble: Ensemble | LabelTable, theta: float = 0.4, *, backend: BackendName = "auto"
 ) -> Result:
@@ -125,6 +129,7 @@ def partition_weights(
     return ensemble.export(member_weights(ensemble.H, cluster_weights(ensemble.H, theta)))
 
 
+@placed
 def pairwise_nmi(
     ensemble: Ensemble | LabelTable,
     average_method: Average = "geometric",

@@ -10,6 +10,7 @@ import numpy as np
 
 from coassoc.backends import BackendName, get_backend, to_host
 from coassoc.backends.base import Array, Backend
+from coassoc.backends.placement import placed
 from coassoc.consensus.evidence import Evidence
 from coassoc.consensus.support import Profile, closest_clusters, complete_labels
 from coassoc.data.workspace import Workspace
@@ -45,6 +46,7 @@ _AS_SOLID = 0.03
 _ROWS_A_CLUSTER = 10  # fewer than a neighbourhood cannot be told apart
 
 
+@placed
 def choose_n_clusters(
     X: Data,
     candidates: Literal["auto"] | Iterable[Count] = "auto",
@@ -83,7 +85,7 @@ def choose_n_clusters(
     """
     check_count(n_resamples, "n_resamples", minimum=2)
     check_positive(row_fraction, "row_fraction", maximum=1)
-    workspace, rng = Workspace(get_backend(backend), check_data(X)), make_rng(random_state)
+    workspace, rng = Workspace(get_backend(backend, X), check_data(X)), make_rng(random_state)
     with reporting(verbose):
         settings = (members, n_resamples, row_fraction, null_test)
         return weigh_candidates(workspace, candidates, rng, *settings)

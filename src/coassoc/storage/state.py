@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from coassoc.backends.placement import Placed
 from coassoc.storage.parts import decoded, encoded, fields_of, fill, tag_of, too_new
 from coassoc.storage.version1 import upgraded
 
 FORMAT = 2
 
 
-class Stored:
+class Stored(Placed):
     """Pickles as plain values that load without a GPU. Its class must be `stored` too.
 
     Lazy results become None, because they would take the data along.

@@ -1,6 +1,7 @@
 // Runs a grid one block at a time, with each thread a fiber that keeps the processor until it
 // meets a barrier or a warp operation. Blocks run last to first and warps in alternating order,
 // so that results which depend on the natural order come out wrong.
+#include <fenv.h>
 #include <ucontext.h>
 
 #include <cstdarg>
@@ -182,6 +183,15 @@ void join_warp(unsigned mask, WarpStep step, void* brought, const void* caller) 
 }
 
 // Returns the first error, or null.
+// CuPy always compiles with -ftz=true.
+static void flush_subnormals() {
+#if defined(__x86_64__)
+    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
+#elif defined(__aarch64__)
+    __builtin_aarch64_set_fpcr(__builtin_aarch64_get_fpcr() | 1 << 24);
+#endif
+}
+
 extern "C" const char* emu_launch(void (*entry)(void**), void** values, dim3 grid, dim3 block,
                                   const Buffer* buffers, int n_buffers, size_t dynamic_bytes,
                                   size_t shared_limit) {
@@ -193,11 +203,15 @@ extern "C" const char* emu_launch(void (*entry)(void**), void** values, dim3 gri
     site = nullptr;
     message[0] = 0;
     track_memory(buffers, n_buffers, dynamic_bytes, shared_limit);
+    static fenv_t before;
+    fegetenv(&before);
+    flush_subnormals();
     if (__builtin_setjmp(abort_launch)) {
         for (Thread& thread : threads) thread.started = false;
     } else {
         run_grid();
     }
+    fesetenv(&before);
     current = -1;
     release_memory();
     return message[0] ? message : nullptr;

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from types import ModuleType
-from typing import Any
 
 import cupy
 import numpy as np
 
-from coassoc.backends import is_on_device
-from coassoc.backends.base import Array
-from coassoc.backends.cuda import counts, kmeans, neighbours, similarity, sparse, uelm
+from coassoc.backends.cuda import counts, kmeans, memory, neighbours, similarity, sparse, uelm
 
 
 class CudaBackend:
     name = "cuda"
     xp: ModuleType = cupy
 
+    asarray = staticmethod(memory.asarray)
+    free_bytes = staticmethod(memory.free_bytes)
     matmul = staticmethod(cupy.matmul)
     centre_finder = staticmethod(kmeans.TensorCentreFinder)
     move_rows = staticmethod(kmeans.move_rows)
@@ -44,19 +43,6 @@ class CudaBackend:
         point = cupy.ones((1, 1), np.float32)
         self.centre_finder(point, np.arange(2))(point, np.arange(1))
         self.synchronize()
-
-    def asarray(self, array: Any, dtype: Any = None) -> Array:
-        if not is_on_device(array):
-            # In the order it has, because the device transposes far faster than the host.
-            array = cupy.asarray(np.asarray(array), dtype)
-        elif not hasattr(array, "__cuda_array_interface__"):
-            array = cupy.from_dlpack(array)
-        return cupy.asarray(array, dtype, order="C")
-
-    def free_bytes(self) -> int:
-        pool = cupy.get_default_memory_pool()
-        free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
-        return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
 
     def batch_bytes(self) -> int:
         return self.free_bytes() // 3

@@ -46,7 +46,7 @@ def launch(kernel: str, threads: int, *arguments: Any, grid_y: int = 1, block: i
     topic, name = kernel.split(".")
     if grid_y > _MAX_GRID_Y:
         raise ValueError(f"{kernel} takes at most {_MAX_GRID_Y} blocks along y, not {grid_y}.")
-    checked = []
+    checked, card = [], cupy.cuda.runtime.getDevice()
     for (kind, pointer, label), value in zip(_parameters(topic, name), arguments, strict=True):
         dtype = _DTYPES[kind]
         if not pointer:
@@ -57,6 +57,8 @@ def launch(kernel: str, threads: int, *arguments: Any, grid_y: int = 1, block: i
             isinstance(value, cupy.ndarray) and value.dtype == dtype and value.flags.c_contiguous
         ):
             raise TypeError(f"{kernel} needs {label} as a contiguous device array of {kind}.")
+        elif value.device.id != card:
+            raise ValueError(f"{kernel} runs on card {card}, but {label} is on {value.device.id}.")
         checked.append(value)
     if threads > 0 and grid_y > 0:
         grid = (-(-int(threads) // block), int(grid_y))

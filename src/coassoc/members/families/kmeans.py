@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from coassoc.backends import BackendName, get_backend, to_host
 from coassoc.backends.base import Array, Backend, Points, SparseRows
+from coassoc.backends.placement import placed
 from coassoc.backends.points import squared_lengths, take_points
 from coassoc.data.form import Form
 from coassoc.data.frame import Frame, normalise
@@ -53,6 +54,7 @@ class CentreLabeller:
         return nearest_centres(backend, points, backend.asarray(self.centres), self.counts)
 
 
+@placed
 def kmeans_ensemble(
     X: Data,
     cluster_counts: Iterable[Count],
@@ -116,7 +118,7 @@ def kmeans_ensemble(
         feature_fraction=check_positive(feature_fraction, "feature_fraction", maximum=1),
         left_out_abstain=check_choice(left_out, "left_out", ("assign", "abstain")) == "abstain",
     )
-    engine, form, X = get_backend(backend), Form.of(X), check_data(X)
+    engine, form, X = get_backend(backend, X), Form.of(X), check_data(X)
     if not isinstance(cluster_counts, Iterable) or not (asked := list(cluster_counts)):
         raise ValueError("cluster_counts must list one count for each member, such as [5, 9, 14].")
     counts = np.array([check_n_clusters(count, X.shape[0], "cluster_counts") for count in asked])
@@ -133,7 +135,7 @@ def kmeans_ensemble(
         message = (
             f"{(~converged).sum()} members had not converged after max_iter={max_iter} rounds."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return ensemble
 
 
