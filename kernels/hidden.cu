@@ -27,18 +27,28 @@ extern "C" __global__ void activate_float64(
     activate(products, biases, size, n_units, out);
 }
 
-// A thread takes one column of one partition's clusters and walks down the rows. No other thread
-// touches those sums, so they need no atomics and repeat exactly. A warp reads adjacent columns.
+constexpr int COLUMNS_A_LANE = 4;
+
+// A warp takes one cluster (x) and 128 columns (y). It looks at 32 rows' codes at a time, and adds
+// the cluster's own rows in their order, in registers. So sums need no atomics and repeat exactly.
 extern "C" __global__ void add_to_clusters(
-    const int* __restrict__ clusters, const double* __restrict__ scales,
-    const double* __restrict__ rows, int64 n_rows, int64 n_partitions, int64 width,
+    const int* __restrict__ codes, const int* __restrict__ owners, int n_clusters,
+    const double* __restrict__ scales, const double* __restrict__ rows, int64 n_rows, int64 width,
     double* __restrict__ sums) {
-    const int64 partition = thread_index() / width, column = thread_index() % width;
-    if (partition >= n_partitions) return;
-#pragma unroll 4
-    for (int64 row = 0; row < n_rows; ++row) {
-        const int cluster = clusters[row * n_partitions + partition];
-        const double value = scales[row] * rows[row * width + column];
-        if (cluster >= 0) sums[cluster * width + column] += value;
+    const int64 cluster = warp_index(), column = blockIdx.y * WARP * COLUMNS_A_LANE + lane_index();
+    if (cluster >= n_clusters) return;
+    const int* own_codes = codes + owners[cluster] * n_rows;
+    double totals[COLUMNS_A_LANE] = {};
+    for (int64 first = 0; first < n_rows; first += WARP) {
+        const bool is_inside = first + lane_index() < n_rows && own_codes[first + lane_index()] == cluster;
+        for (unsigned waiting = __ballot_sync(ALL_LANES, is_inside); waiting; waiting &= waiting - 1) {
+            const int64 row = first + __ffs(waiting) - 1;
+#pragma unroll
+            for (int i = 0; i < COLUMNS_A_LANE; ++i)
+                if (column + i * WARP < width) totals[i] += scales[row] * rows[row * width + column + i * WARP];
+        }
     }
+#pragma unroll
+    for (int i = 0; i < COLUMNS_A_LANE; ++i)
+        if (column + i * WARP < width) sums[cluster * width + column + i * WARP] += totals[i];
 }

@@ -6,18 +6,39 @@
 
 constexpr int CLOSE_CALL = -1;
 
-// A block takes 128 points past all centres on the tensor cores. One thread a point then walks
-// along the products and writes a label at the end of each member, so no distance reaches global
-// memory. Where rounding could have changed the winner, it writes CLOSE_CALL; so it does for a
-// point too large for half precision, whose products are all NaN.
+// A warp splits one row for the tensor cores, and sums its squares. With `is_picked`, row i of the
+// result is row `picked[i]` of the matrix.
+extern "C" __global__ void split_rows(
+    const float* __restrict__ matrix, int64 n, int d, const int* __restrict__ picked, int is_picked,
+    __half* __restrict__ halves, float* __restrict__ norms) {
+    const int64 row = warp_index();
+    if (row >= n) return;
+    const float* values = matrix + (is_picked ? picked[row] : row) * d;
+    const int width = split_width(d);
+    float norm = 0;
+    for (int j = lane_index(); j < width; j += WARP) {
+        const float value = j < d ? values[j] : 0;
+        const __half high = __float2half_rn(value * LIFT);
+        halves[2 * row * width + j] = high;
+        halves[(2 * row + 1) * width + j] = __float2half_rn(value * LIFT - __half2float(high));
+        norm += value * value;
+    }
+    norm = warp_sum(norm);
+    if (lane_index() == 0) norms[row] = norm;
+}
+
+// A block takes 128 points (x) past one span of whole members (y) on the tensor cores.
+// One thread a point then walks along the products and writes a label at the end of each member, so
+// no distance reaches global memory. Where rounding could have changed the winner, it writes
+// CLOSE_CALL; so it does for a point too large for half precision, whose products are all NaN.
 // `endings[c]` is the label table's row if centre c is the last of its member, and -1 otherwise.
-extern "C" __global__ void __launch_bounds__(TILE_THREADS) nearest_dense(
-    const float* __restrict__ points, const float* __restrict__ point_norms, int64 n, int d,
-    const float* __restrict__ centres, const float* __restrict__ centre_norms,
-    const int* __restrict__ endings, int n_centres, int* __restrict__ labels) {
+extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) nearest_dense(
+    const __half* __restrict__ points, const float* __restrict__ point_norms, int64 n, int d,
+    const __half* __restrict__ centres, const float* __restrict__ centre_norms,
+    const int* __restrict__ endings, const int* __restrict__ spans, int* __restrict__ labels) {
     __shared__ TileMemory memory;
     const int64 first_row = (int64)blockIdx.x * TILE, row = first_row + threadIdx.x;
-    const TileRows rows{points + first_row * d, (int)min((int64)TILE, n - first_row)};
+    const TileRows rows = tile_rows(points, d, first_row, n);
     const bool has_row = threadIdx.x < rows.count;
     const float error = tile_relative_error(d);
     const float own_error = has_row ? error * point_norms[row] + tile_error_floor(d) : 0;
@@ -25,8 +46,8 @@ extern "C" __global__ void __launch_bounds__(TILE_THREADS) nearest_dense(
     // The winner's score lies in [best_low, best_high]; no other centre's is below rival_low.
     float best_low = infinity(), best_high = infinity(), rival_low = infinity();
     int best = 0, label = 0;
-    for (int first = 0; first < n_centres; first += TILE) {
-        const TileRows columns{centres + (int64)first * d, min(TILE, n_centres - first)};
+    for (int first = spans[blockIdx.y]; first < spans[blockIdx.y + 1]; first += TILE) {
+        const TileRows columns = tile_rows(centres, d, first, spans[blockIdx.y + 1]);
         multiply_tile(rows, columns, d, memory, [&](TileProducts products) {
             if (!has_row) return;
 #pragma unroll 4
@@ -49,27 +70,28 @@ extern "C" __global__ void __launch_bounds__(TILE_THREADS) nearest_dense(
 }
 
 // A warp looks at 32 labels of one member, and redoes each close call by direct differences.
+// Here `centres` and `offsets` are those of all members, and not of the stack.
 extern "C" __global__ void settle_close_calls(
     const float* __restrict__ points, int64 n, int d, const float* __restrict__ centres,
     const int* __restrict__ offsets, const int* __restrict__ members, int n_members,
     int* __restrict__ labels) {
-    const int slot = warp_index() % n_members, lane = lane_index();
+    const int member = members[warp_index() % n_members], lane = lane_index();
     const int64 first_row = warp_index() / n_members * WARP;
-    int* own_labels = labels + members[slot] * n + first_row;
+    int* own_labels = labels + member * n + first_row;
     const bool is_close = first_row + lane < n && own_labels[lane] == CLOSE_CALL;
     for (unsigned waiting = __ballot_sync(ALL_LANES, is_close); waiting; waiting &= waiting - 1) {
         const int owner = __ffs(waiting) - 1;
         const float* point = points + (first_row + owner) * d;
         float shortest = infinity();
         int best = 0;
-        for (int centre = offsets[slot]; centre < offsets[slot + 1]; ++centre) {
+        for (int centre = offsets[member]; centre < offsets[member + 1]; ++centre) {
             float distance = 0;
             for (int j = lane; j < d; j += WARP) {
                 const float gap = point[j] - centres[(int64)centre * d + j];
                 distance += gap * gap;
             }
             distance = warp_sum(distance);
-            if (distance < shortest) shortest = distance, best = centre - offsets[slot];
+            if (distance < shortest) shortest = distance, best = centre - offsets[member];
         }
         if (lane == owner) own_labels[lane] = best;
     }

@@ -17,6 +17,27 @@ extern "C" __global__ void sum_rows(
     }
 }
 
+// A warp takes one dense row, 32 columns at a time, and packs its positive entries in order.
+extern "C" __global__ void store_rows(
+    const float* __restrict__ dense, int64 n_rows, int n_columns, const int64* __restrict__ places,
+    const int64* __restrict__ targets, float* __restrict__ data, int* __restrict__ indices,
+    int64* __restrict__ starts, int64* __restrict__ stops, int* __restrict__ lengths) {
+    const int64 row = warp_index();
+    if (row >= n_rows) return;
+    int64 end = places[row];
+    for (int first = 0; first < n_columns; first += WARP) {
+        const int column = first + lane_index();
+        const float value = column < n_columns ? dense[row * n_columns + column] : 0;
+        const unsigned kept = __ballot_sync(ALL_LANES, value > 0);
+        const int64 at = end + __popc(kept & ((1u << lane_index()) - 1));
+        if (value > 0) data[at] = value, indices[at] = column;
+        end += __popc(kept);
+    }
+    if (lane_index() > 0) return;
+    starts[targets[row]] = places[row], stops[targets[row]] = end;
+    lengths[row] = end - places[row];
+}
+
 // A warp takes one row (x) and `span` columns (y), a power of two up to 32. Where the dense side
 // is narrow, the spare lanes share out the row's entries.
 extern "C" __global__ void sparse_product(

@@ -11,7 +11,7 @@ extern "C" __global__ void move_rows(
     const float* __restrict__ data, const int* __restrict__ indices,
     const int64* __restrict__ starts, const int64* __restrict__ stops, int is_sparse, int64 n,
     int d, const float* __restrict__ weights, const int* __restrict__ labels,
-    const int* __restrict__ offsets, const int* __restrict__ members, int n_members,
+    const int64* __restrict__ offsets, const int64* __restrict__ members, int n_members,
     int* __restrict__ held, int64* sums, int64* masses, double unit, int* arrivals,
     int* departures) {
     const int member = members[warp_index() % n_members], lane = lane_index();
@@ -45,4 +45,43 @@ extern "C" __global__ void move_rows(
             if (source >= 0) atomic_add(sums + source * d + j, -value);
         }
     }
+}
+
+constexpr int MOVING = 1, HAS_EMPTY = 2;
+
+// A warp takes one cluster. It judges the cluster's whole member, as the warps of the member's
+// other clusters do, which saves a launch. `features` is read only if `has_features` is set.
+extern "C" __global__ void end_round(
+    const int64* __restrict__ sums, const int64* __restrict__ masses, double unit, int d,
+    const int* __restrict__ arrivals, const int* __restrict__ departures,
+    const int64* __restrict__ offsets, const int64* __restrict__ owners, int64 n_clusters,
+    const float* __restrict__ features, int has_features, double few, int most,
+    const int* __restrict__ status, int* __restrict__ next, float* __restrict__ centres,
+    double* __restrict__ gains) {
+    const int64 cluster = warp_index();
+    if (cluster >= n_clusters) return;
+    const int64 member = owners[cluster];
+    const int lane = lane_index();
+    int done = status[2 * member], flags = status[2 * member + 1];
+    const bool runs = flags == MOVING && done < most;
+    if (runs) {
+        int64 arrived = 0;
+        bool has_empty = false;
+        for (int64 other = offsets[member] + lane; other < offsets[member + 1]; other += WARP)
+            arrived += arrivals[other], has_empty |= masses[other] == 0;
+        flags = (warp_sum(arrived) > few ? MOVING : 0) | (__any_sync(ALL_LANES, has_empty) ? HAS_EMPTY : 0);
+        ++done;
+    }
+    if (lane == 0 && cluster == offsets[member]) next[2 * member] = done, next[2 * member + 1] = flags;
+    if (!runs || (arrivals[cluster] == 0 && departures[cluster] == 0)) return;
+    const double mass = max(masses[cluster], 1LL);
+    double squares = 0;
+    for (int j = lane; j < d; j += WARP) {
+        const double mean = sums[cluster * d + j] / mass;
+        squares += mean * mean;
+        if (flags == MOVING && done < most)
+            centres[cluster * d + j] = has_features ? features[member * d + j] * (float)mean : (float)mean;
+    }
+    squares = warp_sum(squares);
+    if (lane == 0) gains[cluster] = squares * mass / unit;
 }

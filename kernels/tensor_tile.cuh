@@ -1,9 +1,9 @@
 // A 128 x 128 tile of A·Bᵀ on the tensor cores, nearly as exact as float32.
 //
-// Each float32 entry, at most 1 in magnitude, is split into two halves, high + low, and three
-// products are summed: low·high + high·low + high·high. A block of 256 threads walks the features
-// 32 at a time, fetching the next slab into registers while it multiplies the one in shared
-// memory. Each of its eight warps holds 32 rows by 64 columns.
+// Each float32 entry, at most 1 in magnitude, is split beforehand into two halves, high + low, and
+// three products are summed: low·high + high·low + high·high. A block of 256 threads walks the
+// features 32 at a time, and each of its eight warps holds 32 rows by 64 columns. Two blocks fit a
+// multiprocessor, so one multiplies while the other waits for memory.
 
 #include <cuda_fp16.h>
 #include <mma.h>
@@ -15,7 +15,7 @@ constexpr int SLAB = 32;
 constexpr int SLAB_STRIDE = SLAB + 8;      // padded against bank conflicts
 constexpr int PRODUCT_STRIDE = TILE + 4;   // likewise
 constexpr int SLAB_SIZE = TILE * SLAB_STRIDE;
-constexpr int FETCHES = TILE * SLAB / 4 / TILE_THREADS;
+constexpr int PIECE = 8;                   // halves in one 16-byte load
 constexpr float LIFT = 16384.0f;           // keeps small entries out of half's subnormal range
 
 // Holds four slabs while multiplying, then half a tile of products.
@@ -23,15 +23,18 @@ struct alignas(32) TileMemory {
     unsigned char bytes[4 * SLAB_SIZE * sizeof(__half)];
 };
 
-struct alignas(8) FourHalves {
-    __half value[4];
-};
+// A split row holds its high halves and then its low ones, each padded with zeros to this many.
+__device__ inline int split_width(int d) { return (d + PIECE - 1) / PIECE * PIECE; }
 
-// Up to TILE rows of a row-major matrix.
+// Up to TILE split rows.
 struct TileRows {
-    const float* values;
+    const __half* halves;
     int count;
 };
+
+__device__ inline TileRows tile_rows(const __half* matrix, int d, long long first, long long stop) {
+    return {matrix + first * 2 * split_width(d), (int)min((long long)TILE, stop - first)};
+}
 
 // The error of a product is at most this times the mean of the two squared lengths, plus the floor.
 // Tensor cores truncate each term instead of rounding it, so a feature can cost a whole last place.
@@ -39,40 +42,16 @@ __device__ inline float tile_relative_error(int d) { return 0x1p-20f + d * 0x1p-
 
 __device__ inline float tile_error_floor(int d) { return d * 0x1p-54f; }
 
-__device__ inline void fetch_slab(TileRows rows, int d, int first, float4 (&fetched)[FETCHES]) {
-    const int j = first + threadIdx.x % 8 * 4;
+// Copies features from `first` on: the high halves to `slabs`, and the low ones to the slab after.
+__device__ inline void fetch_slabs(TileRows rows, int width, int first, __half* slabs) {
+    const int j = threadIdx.x % 4 * PIECE, part = threadIdx.x / 4 % 2;
 #pragma unroll
-    for (int i = 0; i < FETCHES; ++i) {
-        const int row = threadIdx.x / 8 + i * (TILE / FETCHES);
-        float4 four = make_float4(0, 0, 0, 0);
-        if (row < rows.count && j < d) {
-            const float* source = rows.values + (long long)row * d + j;
-            if (d % 4 == 0) {
-                four = *reinterpret_cast<const float4*>(source);
-            } else {
-                four.x = source[0];
-                if (j + 1 < d) four.y = source[1];
-                if (j + 2 < d) four.z = source[2];
-                if (j + 3 < d) four.w = source[3];
-            }
-        }
-        fetched[i] = four;
-    }
-}
-
-__device__ inline void split_slab(const float4 (&fetched)[FETCHES], __half* high, __half* low) {
-#pragma unroll
-    for (int i = 0; i < FETCHES; ++i) {
-        const float values[4] = {fetched[i].x, fetched[i].y, fetched[i].z, fetched[i].w};
-        FourHalves highs, lows;
-#pragma unroll
-        for (int j = 0; j < 4; ++j) {
-            highs.value[j] = __float2half_rn(values[j] * LIFT);
-            lows.value[j] = __float2half_rn(values[j] * LIFT - __half2float(highs.value[j]));
-        }
-        const int at = (threadIdx.x / 8 + i * (TILE / FETCHES)) * SLAB_STRIDE + threadIdx.x % 8 * 4;
-        *reinterpret_cast<FourHalves*>(high + at) = highs;
-        *reinterpret_cast<FourHalves*>(low + at) = lows;
+    for (int i = 0; i < TILE; i += TILE_THREADS / 8) {
+        const int row = i + threadIdx.x / 8;
+        uint4 piece = make_uint4(0, 0, 0, 0);
+        if (row < rows.count && first + j < width)
+            piece = *reinterpret_cast<const uint4*>(rows.halves + (2LL * row + part) * width + first + j);
+        *reinterpret_cast<uint4*>(slabs + part * SLAB_SIZE + row * SLAB_STRIDE + j) = piece;
     }
 }
 
@@ -98,15 +77,11 @@ __device__ inline void multiply_tile(TileRows a, TileRows b, int d, TileMemory& 
 #pragma unroll
     for (int i = 0; i < 8; ++i) wmma::fill_fragment(sums[i / 4][i % 4], 0.0f);
 
-    float4 next_a[FETCHES], next_b[FETCHES];
-    fetch_slab(a, d, 0, next_a);
-    fetch_slab(b, d, 0, next_b);
     for (int first = 0; first < d; first += SLAB) {
-        split_slab(next_a, a_high, a_low);
-        split_slab(next_b, b_high, b_low);
+        fetch_slabs(a, split_width(d), first, a_high);
+        fetch_slabs(b, split_width(d), first, b_high);
         __syncthreads();
-        fetch_slab(a, d, first + SLAB, next_a);
-        fetch_slab(b, d, first + SLAB, next_b);
+#pragma unroll 1
         for (int k = 0; k < SLAB && first + k < d; k += 16) {
             wmma::fragment<wmma::matrix_a, 16, 16, 16, __half, wmma::row_major> highs[2], lows[2];
 #pragma unroll

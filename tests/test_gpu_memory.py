@@ -41,6 +41,7 @@ def test_a_batch_that_runs_out_midway_is_retried_smaller(emulated_gpu, points, i
             sizes.append(len(self.counts))
             emulated_gpu.total_bytes = room if len(self.counts) <= 3 else emulated_gpu.used_bytes
             try:
+                self.centres.copy()
                 return super().gains()
             finally:
                 emulated_gpu.total_bytes = room

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
-from coassoc.backends import get_backend, is_on_device
+from coassoc.backends import any_true, get_backend, is_on_device
 from coassoc.backends.base import Array, Backend
 from coassoc.typing import Seed
 
@@ -92,7 +92,7 @@ def check_data(X: Any, estimator: BaseEstimator | None = None, reset: bool = Tru
         raise ValueError(f"X must be 2-D with at least one row and column, not of shape {X.shape}.")
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X must hold real numbers, not {X.dtype}.")
-    if X.dtype.kind == "f" and not cuda.xp.isfinite(X).all():
+    if X.dtype.kind == "f" and any_true(~cuda.xp.isfinite(X)):
         raise ValueError("X contains NaN or infinity. Impute or drop those values first.")
     if estimator is not None:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
@@ -155,7 +155,7 @@ def check_weights(backend: Backend, weights: Any, name: str, count: int) -> Arra
     weights = backend.asarray(weights, np.float64)
     if weights.shape != (count,):
         raise ValueError(f"{name} must have shape ({count},), not {weights.shape}.")
-    if not ((weights >= 0) & (weights < np.inf)).all():
+    if any_true(~((weights >= 0) & (weights < np.inf))):
         raise ValueError(f"{name} must be finite and not negative.")
     return weights
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from coassoc.backends import get_backend, to_host
-from coassoc.backends.base import LANES, LEFT_OUT, POTENTIAL_BLOCK, TRIALS, Tally
+from coassoc.backends.base import LEFT_OUT, POTENTIAL_BLOCK, TRIALS, Tally
 from coassoc.backends.points import sparse_rows
 
 
@@ -26,7 +26,14 @@ def find_once(backend, X, centres, sparse):
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize(
     ("n", "d", "counts"),
-    [(1, 1, [1]), (129, 7, [3, 1, 17]), (33, 33, [2, 131, 16]), (513, 2, [5]), (31, 68, [128, 2])],
+    [
+        (1, 1, [1]),
+        (129, 7, [3, 1, 17]),
+        (33, 33, [2, 131, 16]),
+        (513, 2, [5]),
+        (31, 68, [128, 2]),
+        (9, 3, [100, 60, 120]),
+    ],
 )
 def test_centre_finder_follows_moving_centres(backend, n, d, counts, sparse):
     rng, engine, offsets = np.random.default_rng(0), get_backend(backend), np.cumsum([0, *counts])
@@ -38,6 +45,22 @@ def test_centre_finder_follows_moving_centres(backend, n, d, counts, sparse):
         for member in members:
             expected[member] = cdist(X, centres[offsets[member] : offsets[member + 1]]).argmin(1)
         assert_array_equal(to_host(find(engine.asarray(centres), members)), expected)
+
+
+@pytest.mark.parametrize("d", [128, 151])
+def test_bounds_for_each_centre_give_the_labels_of_a_fresh_search(d):
+    """Rows near a plane change centre often, and equal or nearly equal centres tie."""
+    rng, engine, offsets = np.random.default_rng(5), get_backend("cpu"), np.array([0, 1, 6, 43])
+    plane = uniform(rng, 3, d) / 3
+    X, centres = uniform(rng, 600, 3) @ plane, uniform(rng, 43, 3) @ plane
+    find, everyone = engine.centre_finder(X, offsets), np.arange(3)
+    for step in range(16):
+        centres += uniform(rng, 43, 3) @ plane * np.float32(0.5 if step == 11 else 0.03)
+        centres[[2, 30]], centres[8] = centres[[4, 7]], np.nextafter(centres[40], 1)
+        members = everyone[step % 2 :]
+        fresh = engine.centre_finder(X, offsets)(centres, members)
+        assert_array_equal(find(centres, members)[members], fresh[members])
+    assert find.by_centre is not None
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -80,16 +103,40 @@ def test_move_rows_keeps_the_sums_of_the_current_labels(backend, sparse):
         assert_allclose(to_host(sums) / tally.unit, after * weights.astype(float) @ X, atol=1e-6)
 
 
-@pytest.mark.parametrize("d", [1, 7, 64])
-def test_seeding_potentials_and_costs(backend, d):
-    rng, engine, n = np.random.default_rng(4), get_backend(backend), 2 * POTENTIAL_BLOCK
-    X, trials = uniform(rng, n, d), uniform(rng, 2, TRIALS, d)
-    costs, weights = rng.random((2, n), np.float32) * d, rng.random(n, np.float32)
-    capped = np.minimum(costs[:, None], weights * np.square(X - trials[:, :, None]).sum(axis=3))
-    panels = engine.asarray(X.reshape(-1, LANES, d).transpose(0, 2, 1))
-    costs, weights = engine.asarray(costs), engine.asarray(weights)
+def greedy_seeds(X, weights, draws):
+    """Whole numbers make every sum exact, so no rounding can change a choice."""
 
-    potentials = engine.trial_potentials(panels, engine.asarray(trials), costs, weights)
-    assert_allclose(to_host(potentials), capped.reshape(2, TRIALS, 2, -1).sum(axis=3), rtol=1e-5)
-    engine.lower_costs(panels, engine.asarray(trials[:, 3]), costs, weights)
-    assert_allclose(to_host(costs), capped[:, 3], rtol=1e-5)
+    def pick(masses, draw):
+        return int((masses.cumsum() > draw * masses.sum()).argmax())
+
+    costs, seeds = weights * 2.0**40, []
+    for trials in draws:
+        blocks = np.split(costs, range(POTENTIAL_BLOCK, len(X), POTENTIAL_BLOCK))
+        picked = [pick(np.array([*map(sum, blocks)]), draw) for draw in trials[0]]
+        rows = [
+            POTENTIAL_BLOCK * at + pick(blocks[at], draw)
+            for at, draw in zip(picked, trials[1], strict=True)
+        ]
+        capped = np.minimum(costs, weights * cdist(X[rows], X, "sqeuclidean"))
+        seeds.append(rows[best := capped.sum(axis=1).argmin()])
+        costs = capped[best]
+    return seeds
+
+
+@pytest.mark.parametrize(("n", "d"), [(1, 1), (300, 64), (2100, 3)])
+def test_seeds_are_those_of_greedy_kmeans_plus_plus(backend, n, d):
+    rng, engine, offsets = np.random.default_rng(4), get_backend(backend), np.array([0, 1, 7])
+    X, weights = rng.integers(-8, 9, (n, d)) / 8, rng.integers(1, 5, n) / 4
+    held = np.where(rng.random((2, n)) < 0.3, LEFT_OUT, -1).astype(np.int32)
+    held[:, 0], draws = -1, rng.random((7, 2, TRIALS))
+    arrays = (
+        engine.asarray(X, np.float32),
+        engine.asarray(weights, np.float32),
+        engine.asarray(held),
+    )
+    expected = [
+        greedy_seeds(X, weights * (own == -1), part)
+        for own, part in zip(held, np.split(draws, [1]), strict=True)
+    ]
+    seeds = engine.seed_rows(*arrays, offsets, engine.asarray(draws))
+    assert_array_equal(to_host(seeds), np.concatenate(expected))

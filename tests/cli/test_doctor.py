@@ -39,22 +39,27 @@ def test_checks_every_primitive_estimator_and_method(cuda, capsys):
 
 def test_planted_mismatches_fail(one_job, monkeypatch, capsys):
     kind = type(get_backend("cuda"))
-    pair_sums, lower_costs, finder = kind.pair_sums, kind.lower_costs, kind.centre_finder
+    pair_sums, end_round, finder = kind.pair_sums, kind.end_round, kind.centre_finder
+    seed_rows = kind.seed_rows
 
-    def lower_too_far(panels, seeds, costs, weights):
-        lower_costs(panels, seeds, costs, weights)
-        costs *= np.float32(0.99)
+    def gain_too_little(*arguments):
+        status = end_round(*arguments)
+        arguments[-1][...] *= 0.99
+        return status
 
     def misled_finder(points, offsets):
         find = finder(points, offsets)
         return lambda centres, members: find(centres * np.float32(0.5), members)
 
     monkeypatch.setattr(kind, "pair_sums", staticmethod(lambda *a: pair_sums(*a) * 0.99999))
-    monkeypatch.setattr(kind, "lower_costs", staticmethod(lower_too_far))
+    monkeypatch.setattr(kind, "end_round", staticmethod(gain_too_little))
+    monkeypatch.setattr(kind, "seed_rows", staticmethod(lambda *a: seed_rows(*a) // 100))
     monkeypatch.setattr(kind, "centre_finder", staticmethod(misled_finder))
     assert main(["doctor"]) == 1
     lines = [line for line in capsys.readouterr().out.splitlines() if "values differ" in line]
-    planted = {"primitive pair_sums", "primitive lower_costs", "primitive centre_finder"}
+    planted = {
+        f"primitive {name}" for name in ("pair_sums", "end_round", "centre_finder", "seed_rows")
+    }
     assert checks("\n".join(lines), "FAIL") == planted
 
 

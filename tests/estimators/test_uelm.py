@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from coassoc import UELM, ConsensusWarning, Ensemble
 from coassoc.backends import get_backend, row_blocks, to_host
+from coassoc.backends.base import Codes
 from coassoc.embedding import eigenproblem as numerics
 
 
@@ -93,13 +94,14 @@ def test_an_outlier_does_not_flatten_the_layer():
     assert model.hidden_layer(X).std(axis=0).mean() > 0.1
 
 
-@pytest.mark.parametrize("width", [1, 31, 32, 77])
+@pytest.mark.parametrize("width", [1, 31, 32, 77, 131])
 def test_cluster_sums_are_the_one_hot_product(backend, width):
     engine, rng = get_backend(backend), np.random.default_rng(0)
     clusters = rng.integers(3, size=(50, 2), dtype=np.int32) + np.int32([0, 3])
     clusters[::7, 1] = -1
     scales, rows, sums = rng.random(50), rng.random((50, width)), engine.xp.ones((6, width))
-    engine.add_to_clusters(*map(engine.asarray, (clusters, scales, rows)), sums)
+    codes = Codes(engine.asarray(clusters.T), np.array([0, 3, 6]))
+    engine.add_to_clusters(codes, *map(engine.asarray, (scales, rows)), sums)
     one_hot = (clusters[:, :, None] == np.arange(6)).any(axis=1)
     np.testing.assert_allclose(to_host(sums), 1 + one_hot.T @ (scales[:, None] * rows))
 

@@ -1,5 +1,6 @@
 """Every kernel file compiles for real GPUs without spilling registers, and for the emulator."""
 
+import functools
 import re
 from pathlib import Path
 
@@ -26,8 +27,9 @@ extern "C" __global__ void __launch_bounds__(1024) hoard(float* x) {
 """
 
 
-def spilled_bytes(source: str, architecture: int) -> dict[str, int]:
-    """Compile with NVRTC as CuPy does, and return what ptxas says each function spills."""
+@functools.cache
+def compiler_log(source: str, architecture: int) -> str:
+    """Compile with NVRTC as CuPy does, and return what ptxas says."""
     options = [*compile_options(), f"-arch=sm_{architecture}", "--ptxas-options=-v"]
     options += ["-ftz=true", "--device-as-default-execution-space", f"-I{BUNDLED_HEADERS}"]
     options += [f"-I{pathfinder.find_nvidia_header_directory('cudart')}"]
@@ -37,8 +39,13 @@ def spilled_bytes(source: str, architecture: int) -> dict[str, int]:
     nvrtc.nvrtcGetProgramLog(program, log)
     nvrtc.nvrtcDestroyProgram(program)
     assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
-    spills = re.findall(r"properties for (\w+)\n.*?(\d+) bytes spill stores", log.decode())
-    assert spills, f"ptxas reported on no function:\n{log.decode()}"
+    return log.decode()
+
+
+def spilled_bytes(source: str, architecture: int) -> dict[str, int]:
+    log = compiler_log(source, architecture)
+    spills = re.findall(r"properties for (\w+)\n.*?(\d+) bytes spill stores", log)
+    assert spills, f"ptxas reported on no function:\n{log}"
     return {name: int(n_bytes) for name, n_bytes in spills}
 
 
@@ -47,6 +54,18 @@ def spilled_bytes(source: str, architecture: int) -> dict[str, int]:
 def test_compiles_without_spills(topic, architecture):
     spills = spilled_bytes(kernel_source(topic), architecture)
     assert {name: n_bytes for name, n_bytes in spills.items() if n_bytes} == {}
+
+
+@pytest.mark.parametrize(
+    ("topic", "kernel"), [("nearest", "nearest_dense"), ("neighbours", "nearest_rows")]
+)
+def test_two_blocks_of_a_tensor_kernel_fit_a_multiprocessor(topic, kernel):
+    log = compiler_log(kernel_source(topic), 90)
+    used = re.search(
+        rf"properties for {kernel}\n.*\n.*Used (\d+) registers.* (\d+) bytes smem", log
+    )
+    assert 2 * 256 * int(used[1]) <= 65_536
+    assert 2 * int(used[2]) <= 100 * 1024  # the least since sm_80
 
 
 def test_planted_spill_is_reported():

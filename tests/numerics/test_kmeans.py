@@ -76,3 +76,15 @@ def test_best_kmeans_takes_the_lowest_inertia():
     labels, centres = best_kmeans(get_backend("cpu"), X, 7, np.random.default_rng(0), n_init=8)
     assert inertia(X, labels) == min(inertia(X, other) for other in run("cpu", X, [7] * 8).labels)
     assert_array_equal(labels, cdist(X, centres).argmin(axis=1))
+
+
+@pytest.mark.parametrize("max_iter", [1, 3, 300])
+def test_rounds_queued_ahead_change_nothing(monkeypatch, max_iter):
+    """Equal starts empty some clusters, and members stop at different rounds."""
+    X = np.random.default_rng(4).uniform(-1, 1, (400, 3))
+    starts, results = X[np.r_[:12, 0, 0, 0, 5:25]], []
+    for ahead in (1, 16):
+        monkeypatch.setattr(type(get_backend("cpu")), "rounds_ahead", ahead)
+        settings = KMeansSettings(max_iter, tol=0.01)
+        results.append(tuple(run("cpu", X, [3, 9, 23], starts=starts, settings=settings)))
+    np.testing.assert_equal(*results)

@@ -105,6 +105,13 @@ def to_host(array: Any) -> np.ndarray:
     return (array if isinstance(array, cuda.xp.ndarray) else cuda.asarray(array)).get()
 
 
+def to_host_together(backend: Backend, *arrays: Array) -> list[np.ndarray]:
+    """Return small vectors of four-byte values, waiting for a GPU only once."""
+    words = to_host(backend.xp.concatenate([array.view(np.int32) for array in arrays]))
+    parts = np.split(words, np.cumsum([len(array) for array in arrays[:-1]]))
+    return [part.view(array.dtype) for part, array in zip(parts, arrays, strict=True)]
+
+
 def export(array: Array, on_device: bool) -> Array:
     """Return a result where the caller's input lay."""
     return get_backend("cuda").asarray(array) if on_device else to_host(array)
@@ -135,7 +142,12 @@ def occurrences(backend: Backend, values: Array, size: int, weights: Array = 1) 
     return counts
 
 
-def row_blocks(n_rows: int, row_size: int, multiple: int = 1) -> list[slice]:
-    """Cut rows into blocks of about four million elements, to bound temporary arrays."""
-    step = max(1, 2**22 // max(1, row_size) // multiple) * multiple
+def any_true(mask: Array) -> bool:
+    """`mask.any()`. CuPy would compile that for seconds, and comes with `max` built."""
+    return bool(mask.size and mask.view(np.uint8).max())
+
+
+def row_blocks(n_rows: int, row_size: int, multiple: int = 1, values: int = 2**22) -> list[slice]:
+    """Cut rows into blocks of about so many `values`, to bound temporary arrays."""
+    step = max(1, values // max(1, row_size) // multiple) * multiple
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]

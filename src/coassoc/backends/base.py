@@ -13,17 +13,21 @@ Array: TypeAlias = Any
 """A NumPy array on the CPU backend, a CuPy array on the CUDA backend."""
 
 LANES = 16
-"""Rows in one panel of `Backend.trial_potentials`."""
+"""Vectors that the CPU measures a row against at once."""
 TRIALS = 8
-"""Candidate seeds that `Backend.trial_potentials` weighs at once."""
+"""Candidates that `Backend.seed_rows` weighs for each seed."""
 POTENTIAL_BLOCK = 256
-"""Rows that `Backend.trial_potentials` sums into one figure."""
-MAX_PANEL_FEATURES = 64
-"""The most features that `Backend.trial_potentials` takes."""
+"""Rows that `Backend.seed_rows` draws as one, before it draws among them."""
+MAX_SEEDING_FEATURES = 64
+"""The most features that `Backend.seed_rows` takes."""
+WIDE, MOST_BOUND_BYTES = 128, 2**29
+"""From so many features, the CPU keeps a bound for every row and centre, within these bytes."""
 QUERY_TILE = 128
 """The most queries in one tile of a `SearchPlan`."""
 LEFT_OUT = -2
 """In `Tally.held`, marks a row that a member must not learn from."""
+MOVING, HAS_EMPTY = 1, 2
+"""The flags of a k-means member after a round. It goes on while it is only MOVING."""
 
 
 class SparseRows(NamedTuple):
@@ -57,6 +61,16 @@ class Tally(NamedTuple):
     sums: Array  # int64 (clusters, d)
     masses: Array  # int64 (clusters,)
     unit: float  # the integer that stands for 1
+
+
+class Rounds(NamedTuple):
+    """What stays the same over the rounds of many k-means members. Arrays are the backend's."""
+
+    offsets: Array  # int64
+    owners: Array  # int64: each cluster's member
+    features: Array | None  # float32 (members, d): 1 where a member uses a feature, else 0
+    few: float  # a member is MOVING if more rows than this change cluster
+    most: int  # rounds
 
 
 class SearchPlan(NamedTuple):
@@ -99,6 +113,10 @@ class Side(NamedTuple):
     totals: Array  # float32, positive
     groups: Array  # int32
     shares: Array  # float32: each vector's part in its group's mean
+
+    def take(self, rows: Array | slice) -> Side:
+        """Return some rows of a sparse side."""
+        return Side(self.vectors.take(rows), *(field[rows] for field in self[1:]))
 
 
 class Codes(NamedTuple):
@@ -144,6 +162,9 @@ class Backend(Protocol):
 
     name: str
     xp: ModuleType
+    rounds_ahead: int  # the most k-means rounds to queue before looking at how they went
+    linkage_block: int  # the groups in one round of a linkage
+    tile_values: int  # the size of the dense side of a tile of similarities
 
     def asarray(self, array: Any, dtype: Any = None) -> Array:
         """Return a C-contiguous array of this backend, copying only if needed."""
@@ -173,24 +194,38 @@ class Backend(Protocol):
         points: Points,
         weights: Array,
         labels: Array,
-        offsets: np.ndarray,
-        members: np.ndarray,
+        offsets: Array,
+        members: Array,
         tally: Tally,
     ) -> Array:
-        """Bring `tally` up to date with `labels`; count arrivals and departures, (2, clusters)."""
+        """Bring `tally` up to date with `labels`; count arrivals and departures, (2, clusters).
 
-    def write_means(self, tally: Tally, clusters: Array, centres: Array) -> None:
-        """Move the centres of these clusters, none of them empty, to their means."""
-
-    def trial_potentials(self, panels: Array, trials: Array, costs: Array, weights: Array) -> Array:
-        """Sum min(cost, weight·distance²) over blocks of rows, for each trial seed.
-
-        `panels` is float32 (rows / LANES, d, LANES), `trials` (members, TRIALS, d) and `costs`
-        (members, rows). Returns float32 (members, TRIALS, rows / POTENTIAL_BLOCK).
+        `offsets` and `members` may lie on the backend already.
         """
 
-    def lower_costs(self, panels: Array, seeds: Array, costs: Array, weights: Array) -> None:
-        """Set each cost to min(cost, weight·distance²) for one seed a member, (members, d)."""
+    def end_round(
+        self,
+        tally: Tally,
+        moves: Array,
+        rounds: Rounds,
+        status: Array,
+        centres: Array,
+        gains: Array,
+    ) -> Array:
+        """Return the members' int32 (rounds done, flags) after `moves`, given those before.
+
+        Centres go to their means only if their member goes on, so further rounds change nothing
+        for one that has stopped. `gains` keeps each cluster's mass·|mean|², in float64.
+        """
+
+    def seed_rows(
+        self, points: Array, weights: Array, held: Array, offsets: np.ndarray, draws: Array
+    ) -> Array:
+        """Return the rows that greedy k-means++ chooses, member after member, each in any order.
+
+        `held` is a `Tally`'s. `draws` is float64 (seeds, 2, TRIALS) in [0, 1): for each trial, one
+        picks a block of rows and the other a row in it, in proportion to weight·distance².
+        """
 
     def nearest_rows(
         self, points: Array, queries: Array, plan: SearchPlan, count: int
@@ -206,6 +241,12 @@ class Backend(Protocol):
         With one row a group, this writes out the one-hot H.
         """
 
+    def store_rows(self, dense: Array, places: Array, targets: Array, rows: SparseRows) -> Array:
+        """Make the positive entries of dense row i the row `targets[i]`, from entry `places[i]` on.
+
+        Returns their numbers, as int32.
+        """
+
     def sparse_product(self, rows: SparseRows, dense: Array) -> Array:
         """Return `rows @ dense` in float64, summed in a fixed order."""
 
@@ -215,11 +256,8 @@ class Backend(Protocol):
     def activate(self, products: Array, biases: Array) -> Array:
         """Return sigmoid(products + biases) in float64, given both in float32 or in float64."""
 
-    def add_to_clusters(self, clusters: Array, scales: Array, rows: Array, sums: Array) -> None:
-        """Add each scaled float64 row to the `sums` of its clusters, in the order of the rows.
-
-        `clusters` is int32 (rows, partitions), numbered as in `Codes`, and -1 to abstain.
-        """
+    def add_to_clusters(self, codes: Codes, scales: Array, rows: Array, sums: Array) -> None:
+        """Add each scaled float64 row to the `sums` of its clusters, in the order of the rows."""
 
     def leading_eigenpairs(self, matrix: Array, metric: Array, count: int) -> tuple[Array, Array]:
         """Return the largest μ of matrix·v = μ·metric·v, descending, and their v as columns.
@@ -250,6 +288,12 @@ class Backend(Protocol):
         """Return each query's highest similarity to a row of another group, and that row.
 
         The row is the first of equals, and -1 where every similarity is zero.
+        """
+
+    def row_maxima(self, matrix: Array, first: int) -> tuple[Array, Array]:
+        """Return each row's highest similarity from column `first` on, as `best_neighbours` does.
+
+        Its position counts from `first`.
         """
 
     def pool_similarities(

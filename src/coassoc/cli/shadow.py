@@ -12,9 +12,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from coassoc.backends import get_backend, is_on_device, to_host
-from coassoc.backends.base import Array, Backend, Measure, Points, Side
+from coassoc.backends.base import LEFT_OUT, Array, Backend, Measure, Points, Side
 from coassoc.backends.points import dense_rows
 
 _HOUSEKEEPING = ("asarray", "batch_bytes", "free_bytes", "synchronize")
@@ -22,6 +23,7 @@ PRIMITIVES = tuple(
     name for name in vars(Backend) if not name.startswith("_") and name not in _HOUSEKEEPING
 )
 _TOLERANCES = {4: 1e-4, 8: 1e-9}  # by the bytes of a float, relative to an array's largest entry
+_SEEDING_SLACK = 1.2
 
 
 def host_copy(value: Any) -> Any:
@@ -64,7 +66,7 @@ def _compare_neighbours(found: Any, rows: Side, queries: Side, measure: Measure)
     reached = best.copy()
     for query in np.flatnonzero(found[1] != nearest):
         row = np.flatnonzero(np.arange(len(rows.groups)) == found[1][query])
-        alone = Side(rows.vectors.take(row), *(field[row] for field in rows[1:]))
+        alone = rows.take(row)
         reached[query] = search(alone, queries, measure)[0][query]
     return difference((found[0], reached), (best, best))
 
@@ -74,6 +76,17 @@ def _compare_rows(found: Any, points: Array, queries: Array, *search: Any) -> st
     distances = get_backend("cpu").nearest_rows(points, queries, *search)[0]
     reached = np.square(points[found[1]] - queries[:, None]).sum(axis=2)
     return difference((found[0], reached), (distances, distances))
+
+
+def _compare_seeds(found: Any, *arguments: Any) -> str | None:
+    """Once rounding has changed one choice, the rest differ, and pass if they serve as well."""
+    points, weights, held, offsets, _ = arguments
+    expected, costs = get_backend("cpu").seed_rows(*arguments), np.empty((2, len(held)))
+    for side, seeds in enumerate((found, expected)):
+        for member, own in enumerate(np.split(seeds, offsets[1:-1])):
+            distances = cdist(points, points[own], "sqeuclidean").min(axis=1)
+            costs[side, member] = (weights * distances)[held[member] != LEFT_OUT].sum()
+    return difference(np.where(costs[0] <= _SEEDING_SLACK * costs[1], costs[1], costs[0]), costs[1])
 
 
 def _compare_eigenpairs(found: Any, matrix: Array, metric: Array, count: int) -> str | None:
@@ -93,6 +106,7 @@ COMPARISONS: dict[str, Callable[..., str | None]] = {
     "best_neighbours": _compare_neighbours,
     "leading_eigenpairs": _compare_eigenpairs,
     "nearest_rows": _compare_rows,
+    "seed_rows": _compare_seeds,
 }
 """For primitives with more than one right answer. Each takes the GPU's, then the arguments."""
 

@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from coassoc.backends import get_backend
 from coassoc.consensus.borders import Borders, Group
 from coassoc.consensus.splits import NO_SPLIT, Split, split_by_sample, split_by_tree
 from coassoc.ensemble.hypergraph import Hypergraph
@@ -42,7 +43,8 @@ def reviewed(
     """
     if n_clusters == 1 or not weights.any():
         return None
-    borders = Borders(H, n_clusters, weights)
+    # Its hundreds of small sums each depend on the last, so a GPU would mostly wait.
+    borders = Borders(H.on(get_backend("cpu")), n_clusters, weights)
     given = _groups(borders, labels)
     groups = _placed(borders, given)
     traded = _traded(borders, groups, n_clusters, tree)

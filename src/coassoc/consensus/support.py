@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coassoc.backends import row_blocks, to_host
+from coassoc.backends import any_true, row_blocks, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.ensemble.hypergraph import Hypergraph
 
@@ -81,7 +81,7 @@ def item_consensus(H: Hypergraph, profile: Profile, labels: Array) -> tuple[Arra
 def complete_labels(H: Hypergraph, labels: Array) -> Array:
     """Place the rows labelled -1, then number the clusters in the order of their first rows."""
     backend, xp = H.backend, H.backend.xp
-    if ((labels < 0) & (H.votes > 0)).any():
+    if any_true((labels < 0) & (H.votes > 0)):
         labels = _renumbered(H, labels)
         profile = Profile.of(H, labels, int(labels.max()) + 1)
         labels = xp.where(labels < 0, closest_clusters(H, profile), labels)

@@ -69,13 +69,13 @@ def normalise(backend: Backend, X: Any) -> tuple[Points, Frame]:
         extent = np.abs(_shifted_sparse(X, origin).data).max(initial=0)
         gaps = abs(_shifted_sparse(X[sample], origin)).max(axis=1).toarray().ravel()
     else:
+        some = to_host(X[:: -(-n // _SAMPLE)]).astype(np.float64)
+        origin = np.sort(some, axis=0)[len(some) // 2].copy()
         if X.nbytes < backend.batch_bytes():
             X = backend.asarray(X)  # one transfer, not one for each pass
-        some = backend.asarray(X[:: -(-n // _SAMPLE)], np.float64)
-        origin = to_host(backend.xp.sort(some, axis=0)[len(some) // 2])
         with np.errstate(over="ignore"):
             extent = max(np.abs(edge - origin).max() for edge in column_extremes(X))
-            gaps = abs(some - backend.asarray(origin)).max(axis=1)
+            gaps = abs(some - origin).max(axis=1)
     if not np.isfinite(extent):
         raise ValueError("The values of X lie further apart than float64 can hold. Rescale X.")
     _warn_of_far_outliers(gaps[gaps > 1e-13 * np.abs(origin).max()], extent, n)

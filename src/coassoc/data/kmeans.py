@@ -35,12 +35,12 @@ class _SummedBatch(Batch):
 
     def __init__(self, rows: Rows, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.rows, self.n_rows = rows, rows.shape[0]
+        self.rows, self.n_rows, self.rounds_ahead = rows, rows.shape[0], 1
         self.tally = empty_tally(self.backend, self.points, self.offsets, self.n_rows)
         self.history: list[np.ndarray] = []
 
-    def move(self, labels: Array, members: np.ndarray) -> np.ndarray:
-        backend, tally = self.backend, self.tally
+    def move(self, labels: Array, members: Array) -> Array:
+        backend, tally, members = self.backend, self.tally, to_host(members)
         self.history = [*self.history[-1:], to_host(self.centres).copy()]
         step = partial(_tally_piece, self.history, self.offsets, members, self.n_rows)
         sums, masses, arrivals = self.rows.sum(step)
@@ -50,7 +50,9 @@ class _SummedBatch(Batch):
         tally.sums[rows] = backend.asarray(sums[live])
         tally.masses[rows] = backend.asarray(masses[live])
         tally.held[...] = labels
-        return np.stack([arrivals, arrivals - growth])
+        # Only whether a count is zero or more than a few matters, so one may stop at int32's end.
+        moves = np.minimum([arrivals, arrivals - growth], 2**31 - 1)
+        return backend.asarray(moves, np.int32)
 
 
 def _tally_piece(

@@ -39,7 +39,7 @@ def hypergraph_sums(
     scales = _inverse_roots(backend, degrees)
     gram, reduced = xp.zeros((n_hidden, n_hidden)), xp.zeros((n_clusters, n_hidden))
     for block in _reported_blocks(len(degrees), n_hidden):
-        layer, clusters = hidden(block), xp.ascontiguousarray(codes.table[:, block].T)
+        layer, clusters = hidden(block), codes._replace(table=codes.table[:, block])
         backend.add_to_clusters(clusters, scales[block], layer, reduced)
         gram += layer.T @ layer
     return gram, reduced

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 
-from coassoc.backends import get_backend, occurrences, require_memory
+from coassoc.backends import get_backend, occurrences, require_memory, row_blocks
 from coassoc.backends.base import Array, Backend, Codes, Crossing, SparseRows, owners_of
 from coassoc.backends.placement import card_of
 from coassoc.numerics.information import entropy, xlogx
@@ -249,16 +250,22 @@ def distinct_rows(
     rank whenever it would overflow.
     """
     xp, n = backend.xp, labels.shape[1]
-    keys, span = xp.zeros(n, np.int64), 1
-    for partition, size in zip(labels, sizes.tolist(), strict=True):
-        if span * (size + 1) >= 2**63:
+    keys, span, first = xp.zeros(n, np.int64), 1, 0
+    radices, most = (sizes + 1).tolist(), row_blocks(len(sizes), n)[0].stop
+    while first < len(radices):
+        if span * radices[first] >= 2**63:
             distinct, keys = xp.unique(keys, return_inverse=True)
             span = len(distinct)
             if span == n:
                 break
-        keys *= size + 1
-        keys += xp.minimum(partition.view(np.uint32), size)
-        span *= size + 1
+        spans = accumulate(radices[first : first + min(most, 64)], mul)
+        products = [product for product in spans if span * product < 2**63]
+        stop = first + len(products)
+        places = backend.asarray([[products[-1] // product] for product in products], np.int64)
+        last = backend.asarray(sizes[first:stop, None], np.uint32)
+        keys *= products[-1]
+        keys += (xp.minimum(labels[first:stop].view(np.uint32), last) * places).sum(axis=0)
+        span, first = span * products[-1], stop
     distinct, inverse = xp.unique(keys, return_inverse=True)
     examples = xp.zeros(len(distinct), np.int32)
     xp.maximum.at(examples, inverse, xp.arange(n, dtype=np.int32))

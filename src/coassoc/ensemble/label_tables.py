@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from coassoc.backends import is_cudf, is_on_device, require_memory, to_host
+from coassoc.backends import is_cudf, is_on_device, require_memory, row_blocks, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.validation import check_in_memory, warn
 
@@ -33,13 +33,19 @@ def read_table(backend: Backend, table: Any) -> tuple[Array, list[np.ndarray]]:
         require_memory(backend, needed, "Reading the label table", advice)
     columns = _columns(backend, table)
     labels = backend.xp.empty((len(columns), len(columns[0])), np.int32)
-    names = []
-    for index, column in enumerate(columns):
-        try:
-            labels[index], original = _encode(backend, column)
-        except ValueError as error:
-            raise ValueError(f"Column {index} of the label table {error}") from None
-        names.append(original)
+    names: list[np.ndarray] = []
+    is_whole = not isinstance(columns, list) and columns.dtype.kind in "biu"
+    for block in row_blocks(*labels.shape):
+        if is_whole and (ranked := _rank_without_sorting(backend, columns[block])):
+            labels[block] = ranked[0]
+            names += ranked[1]
+            continue
+        for index in range(block.start, block.stop):
+            try:
+                labels[index], original = _encode(backend, columns[index])
+            except ValueError as error:
+                raise ValueError(f"Column {index} of the label table {error}") from None
+            names.append(original)
     if not any(map(len, names)):
         raise ValueError("The label table has no cluster: every entry is missing or negative.")
     return labels, names
@@ -67,7 +73,7 @@ def warn_of_id_columns(n_points: int, names: list[np.ndarray]) -> None:
         )
 
 
-def _columns(backend: Backend, table: Any) -> list[Any]:
+def _columns(backend: Backend, table: Any) -> list[Any] | Array:
     if scipy.sparse.issparse(table):
         raise TypeError(f"A sparse matrix is not a label table. {_LAYOUT}")
     if is_cudf(table):  # its columns may hold text and nulls
@@ -77,7 +83,7 @@ def _columns(backend: Backend, table: Any) -> list[Any]:
     array = backend.asarray(table) if is_on_device(table) else _host_array(table)
     if array.ndim != 2 or array.size == 0:
         raise ValueError(f"The label table has shape {array.shape}. {_LAYOUT}")
-    return list(backend.asarray(array.T) if array.dtype.kind in "biuf" else array.T)
+    return backend.asarray(array.T) if array.dtype.kind in "biuf" else list(array.T)
 
 
 def _host_array(table: Any) -> np.ndarray:
@@ -139,23 +145,35 @@ def _check_whole(values: Array) -> None:
 
 
 def rank_numbers(backend: Backend, column: Array) -> tuple[Array, np.ndarray]:
-    """Return each whole number's rank, -1 if it is negative, and the numbers ranked.
-
-    Numbers in a range not much wider than their count are ranked without a sort.
-    """
+    """Return each whole number's rank, -1 if it is negative, and the numbers ranked."""
     xp = backend.xp
     if column.dtype.kind == "f":
         column = xp.where(xp.isnan(column), -1, column)
         _check_whole(column)
-    if (highest := int(column.max())) > 4 * len(column):
-        values, codes = xp.unique(column, return_inverse=True)
-        noise = int((values < 0).sum())
-        return xp.maximum(codes - noise, -1), to_host(values[noise:])
-    if column.dtype.kind in "fi":
-        column = xp.maximum(column, -1)
-    slots = column.astype(np.int64, copy=False)
-    present = xp.zeros(max(highest, 0) + 2, bool)
-    present[slots] = True
-    ranks = xp.cumsum(present, dtype=np.int32) - 1
-    ranks[-1] = -1
-    return ranks[slots], np.flatnonzero(to_host(present)[:-1])
+    if ranked := _rank_without_sorting(backend, column[None]):
+        return ranked[0][0], ranked[1][0]
+    values, codes = xp.unique(column, return_inverse=True)
+    values = to_host(values)
+    noise = int((values < 0).sum())
+    return xp.maximum(codes - noise, -1), values[noise:]
+
+
+def _rank_without_sorting(
+    backend: Backend, columns: Array
+) -> tuple[Array, list[np.ndarray]] | None:
+    """`rank_numbers` for several columns, if their range is not much wider than their length."""
+    xp, highest = backend.xp, int(columns.max())
+    if highest > 4 * columns.shape[1]:
+        return None
+    if columns.dtype.kind in "fi":
+        columns = xp.maximum(columns, -1)
+    span = max(highest, 0) + 2  # each column's first slot stands for the negative numbers
+    slots = columns.astype(np.int64)
+    slots += backend.asarray(1 + span * np.arange(len(columns)))[:, None]
+    present = xp.zeros((len(columns), span), bool)
+    present.ravel()[slots] = True
+    names = [np.flatnonzero(column[1:]) for column in to_host(present)]
+    ranks = np.full(present.shape, -1, np.int32)
+    for own, found in zip(ranks, names, strict=True):
+        own[found + 1] = np.arange(len(found))
+    return backend.asarray(ranks.ravel())[slots], names

@@ -10,9 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from coassoc.backends import out_of_memory, require_memory, row_blocks, to_host
-from coassoc.backends.base import LANES, LEFT_OUT, Array, Backend, Points, Tally, owners_of
+from coassoc.backends.base import (
+    HAS_EMPTY,
+    LANES,
+    LEFT_OUT,
+    MOST_BOUND_BYTES,
+    MOVING,
+    WIDE,
+    Array,
+    Backend,
+    Points,
+    Rounds,
+    Tally,
+    owners_of,
+)
 from coassoc.backends.points import column_reach, dense_rows, masked, take_points
-from coassoc.numerics.seeding import SEEDING_BYTES, choose_seeds, farthest_rows, sketch_matrix
+from coassoc.numerics.seeding import choose_seeds, farthest_rows, sketch_matrix
 from coassoc.progress import progress_bar
 
 _LIGHTEST = 2.0**-24  # of the heaviest row; keeps every row visible in the fixed-point sums
@@ -58,12 +71,15 @@ def kmeans(
     batches. A cluster stays empty only if there are too few distinct rows to fill it.
     """
     xp, (n, d) = backend.xp, points.shape
-    needed = 4 * n * len(counts) + 4 * d * int(counts.sum()) + _member_bytes(n, d, counts).max()
+    needed = (
+        4 * n * len(counts) + 4 * d * int(counts.sum()) + _member_bytes(backend, n, d, counts).max()
+    )
     require_memory(backend, needed, "The k-means ensemble", "Use fewer or smaller partitions.")
     if weights is None:
         weights = xp.ones(n, np.float32)
-    weights = xp.maximum(weights / weights.max(), _LIGHTEST).astype(np.float32)
-    sketch = backend.asarray(sketch_matrix(d, rng))
+    else:
+        weights = xp.maximum(weights / weights.max(), _LIGHTEST).astype(np.float32)
+    sketch = sketch_matrix(backend, d, rng)
     rngs = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=len(counts))]
     offsets, features = np.append(0, np.cumsum(counts)), None
     if settings.feature_fraction < 1:
@@ -119,7 +135,7 @@ def nearest_centres(backend: Backend, points: Points, centres: Array, counts: np
     needed = 4 * len(counts) * points.shape[0]
     require_memory(backend, needed, "The members' labels", "Use fewer partitions, or a Dask array.")
     labels = backend.xp.empty((len(counts), points.shape[0]), np.int32)
-    features = np.logical_or.reduceat(to_host(centres != 0), offsets[:-1])
+    features = np.logical_or.reduceat(to_host(centres) != 0, offsets[:-1])
 
     blocks = row_blocks(points.shape[0], 64)  # a finder's bounds grow with rows and centres
 
@@ -133,9 +149,11 @@ def nearest_centres(backend: Backend, points: Points, centres: Array, counts: np
     return labels
 
 
-def _member_bytes(n: int, d: int, counts: np.ndarray) -> np.ndarray:
+def _member_bytes(backend: Backend, n: int, d: int, counts: np.ndarray) -> np.ndarray:
     panels = -(-counts // LANES)
-    return n * (20 + 4 * panels) + d * (28 * counts + 4 * LANES * panels) + SEEDING_BYTES
+    bounds = 4 * LANES * n * panels * (backend.name == "cpu" and d >= WIDE)
+    by_row = n * (20 + 4 * panels) + bounds * (bounds <= MOST_BOUND_BYTES)
+    return by_row + d * (28 * counts + 4 * LANES * panels) + 256 * counts
 
 
 def _in_batches(
@@ -157,7 +175,9 @@ def _in_batches(
     if features is not None and not features.all():
         squares = to_host(column_reach(backend, points)).astype(np.float64) ** 2
         alone = np.array([squares[~own].sum() > _DROWNED * squares[own].sum() for own in features])
-    taken = np.append(0, np.cumsum(_member_bytes(rows_at_once, points.shape[1], np.diff(offsets))))
+    taken = np.append(
+        0, np.cumsum(_member_bytes(backend, rows_at_once, points.shape[1], np.diff(offsets)))
+    )
     budget, start = backend.batch_bytes(), 0
     while start < len(alone):
         fitting = int(np.searchsorted(taken, taken[start] + budget, side="right")) - 1
@@ -195,7 +215,7 @@ class Batch:
         backend: Backend,
         points: Points,
         weights: Array,
-        sketch: Array,
+        sketch: Array | None,
         counts: np.ndarray,
         centres: Array,
         settings: KMeansSettings,
@@ -205,7 +225,8 @@ class Batch:
         self.offsets = np.append(0, np.cumsum(counts))
         self.owners = owners_of(self.offsets)
         self.features: Array | None = None
-        self.n_rows = points.shape[0]
+        self.n_rows, self.rounds_ahead = points.shape[0], backend.rounds_ahead
+        self.cluster_gains = backend.xp.zeros(len(centres))
         self.tally = empty_tally(backend, points, self.offsets, self.n_rows)
 
     def subsample(self, rngs: list[np.random.Generator], features: np.ndarray | None) -> None:
@@ -222,72 +243,83 @@ class Batch:
         step = len(self.counts) if self.features is None else 1
         for first in range(0, len(self.counts), step):
             members = slice(first, first + step)
-            allowed = self.tally.held[members] != LEFT_OUT
-            arguments = (self.weights, allowed, self.counts[members], rngs[members])
+            arguments = (
+                self.weights,
+                self.tally.held[members],
+                self.counts[members],
+                rngs[members],
+            )
             rows = choose_seeds(self.backend, self.points, self._sketch(first), *arguments)
-            clusters = np.arange(self.offsets[first], self.offsets[first + step])
-            self._place(clusters, dense_rows(self.backend, self.points, rows))
+            clusters = slice(int(self.offsets[first]), int(self.offsets[first + step]))
+            self.centres[clusters] = self._masked(
+                first, dense_rows(self.backend, self.points, rows)
+            )
 
     def iterate(self, report: Callable[[int], object]) -> tuple[Array, np.ndarray]:
-        """Return the labels, which are those of the final centres, and who converged."""
-        backend, points, tally = self.backend, self.points, self.tally
-        find = backend.centre_finder(points, self.offsets)
-        running = np.ones(len(self.counts), bool)
-        sizes = np.zeros(len(self.centres), np.int64)
+        """Return the labels, which are those of the final centres, and who converged.
+
+        The backend stops each member by itself. So a GPU can be given several rounds at a time
+        and asked only then, with the same result.
+        """
+        backend, tally, most = self.backend, self.tally, self.settings.max_iter
+        find = backend.centre_finder(self.points, self.offsets)
         few = self.settings.tol * self.settings.row_fraction * self.n_rows
-        for rounds_left in reversed(range(self.settings.max_iter)):
-            members = np.flatnonzero(running)
-            labels = find(self.centres, members)
-            arrivals, departures = self.move(labels, members)
-            sizes += arrivals - departures
-            has_empty = running & (np.minimum.reduceat(sizes, self.offsets[:-1]) == 0)
-            running = np.add.reduceat(arrivals, self.offsets[:-1]) > few
-            if rounds_left == 0:
-                report(len(members))
-                break
-            for member in np.flatnonzero(has_empty).tolist():
-                running[member] |= self._refill(member, sizes)
-            report(len(members) - int(running.sum()))
-            if not running.any():
-                break
-            changed = np.flatnonzero(
-                (arrivals + departures > 0) & (sizes > 0) & running[self.owners]
-            )
-            backend.write_means(tally, backend.asarray(changed), self.centres)
-            if self.features is not None:
-                self._place(changed, self.centres[backend.asarray(changed)])
+        offsets, owners = map(backend.asarray, (self.offsets, self.owners))
+        self.rounds = Rounds(offsets, owners, self.features, few, min(most, 2**31 - 1))
+        done, flags = np.zeros(len(self.counts), np.int32), np.full(len(self.counts), MOVING)
+        members, status = np.arange(len(self.counts)), None
+        while len(members):
+            if status is None:
+                status = backend.asarray(np.column_stack([done, flags]), np.int32)
+            running, least = backend.asarray(members), int(done[members].min())
+            # A share of the rounds so far, so that few are queued in vain.
+            for _ in range(min(self.rounds_ahead, 2 + least // 3, most - least)):
+                labels = find(self.centres, members)
+                moves = self.move(labels, running)
+                state = (self.rounds, status, self.centres, self.cluster_gains)
+                status = backend.end_round(tally, moves, *state)
+            done, flags = to_host(status).T
+            for member in np.flatnonzero((flags & HAS_EMPTY > 0) & (done < most)).tolist():
+                goes_on = self._refill(member, bool(flags[member] & MOVING))
+                flags[member], status = MOVING * goes_on, None
+            before, members = members, np.flatnonzero((flags == MOVING) & (done < most))
+            report(len(before) - len(members))
         if self.settings.left_out_abstain:
             labels = backend.xp.where(tally.held == LEFT_OUT, -1, labels)
-        return labels, ~running
+        return labels, flags & MOVING == 0
 
-    def move(self, labels: Array, members: np.ndarray) -> np.ndarray:
+    def move(self, labels: Array, members: Array) -> Array:
         """Bring the members' tally up to date; count each cluster's arrivals and departures."""
-        arguments = (self.points, self.weights, labels, self.offsets, members, self.tally)
-        return to_host(self.backend.move_rows(*arguments))
+        arguments = (self.points, self.weights, labels, self.rounds.offsets, members, self.tally)
+        return self.backend.move_rows(*arguments)
 
     def gains(self) -> np.ndarray:
-        xp, (_, sums, masses, unit) = self.backend.xp, self.tally
-        squares = [xp.square(sums[rows] / unit).sum(axis=1) for rows in row_blocks(*sums.shape)]
-        gains = xp.concatenate(squares) * unit / xp.maximum(masses, 1)
-        return np.add.reduceat(to_host(gains), self.offsets[:-1])
+        return np.add.reduceat(to_host(self.cluster_gains), self.offsets[:-1])
 
-    def _sketch(self, member: int) -> Array:
-        return (
-            self.sketch if self.features is None else self.sketch * self.features[member][:, None]
-        )
+    def _sketch(self, member: int) -> Array | None:
+        if self.features is None:
+            return self.sketch
+        d, xp = self.points.shape[1], self.backend.xp
+        sketch = xp.eye(d, dtype=np.float32) if self.sketch is None else self.sketch
+        return sketch * self.features[member][:, None]
 
-    def _place(self, clusters: np.ndarray, positions: Array) -> None:
+    def _masked(self, member: int, centres: Array) -> Array:
         # A centre that is zero outside its member's features adds the same to every distance.
-        if self.features is not None:
-            positions = positions * self.features[self.backend.asarray(self.owners[clusters])]
-        self.centres[self.backend.asarray(clusters)] = positions.astype(np.float32)
+        return centres if self.features is None else centres * self.features[member]
 
-    def _refill(self, member: int, sizes: np.ndarray) -> bool:
-        """Move a member's empty clusters onto its worst-served rows; say whether any moved."""
+    def _refill(self, member: int, is_moving: bool) -> bool:
+        """End a round by moving empty clusters onto the worst-served rows; say whether to go on."""
+        backend, tally = self.backend, self.tally
         own = slice(int(self.offsets[member]), int(self.offsets[member + 1]))
-        empty = own.start + np.flatnonzero(sizes[own] == 0)
-        state = (self._sketch(member), self.centres[own], self.tally.held[member])
-        rows = farthest_rows(self.backend, self.points, *state, len(empty))
+        centres, masses = self.centres[own], tally.masses[own]
+        empty = np.flatnonzero(to_host(masses) == 0)
+        state = (self._sketch(member), centres, tally.held[member])
+        rows = farthest_rows(backend, self.points, *state, len(empty))
+        if not (is_moving or len(rows)):
+            return False
+        means = tally.sums[own] / backend.xp.maximum(masses, 1)[:, None]
+        means = backend.xp.where(masses[:, None] > 0, means.astype(np.float32), centres)
         if len(rows):
-            self._place(empty[: len(rows)], dense_rows(self.backend, self.points, rows))
-        return len(rows) > 0
+            means[backend.asarray(empty[: len(rows)])] = dense_rows(backend, self.points, rows)
+        centres[...] = self._masked(member, means)
+        return True

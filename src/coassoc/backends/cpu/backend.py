@@ -29,15 +29,16 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 class CpuBackend:
     name = "cpu"
     xp: ModuleType = np
+    rounds_ahead, linkage_block, tile_values = 1, 512, 2**22
 
     matmul = staticmethod(blas.matmul)
     centre_finder = staticmethod(nearest.BoundedCentreFinder)
     move_rows = staticmethod(tally.move_rows)
-    write_means = staticmethod(tally.write_means)
-    trial_potentials = staticmethod(seeding.trial_potentials)
-    lower_costs = staticmethod(seeding.lower_costs)
+    end_round = staticmethod(tally.end_round)
+    seed_rows = staticmethod(seeding.seed_rows)
     nearest_rows = staticmethod(neighbours.nearest_rows)
     sum_rows = staticmethod(sparse.sum_rows)
+    store_rows = staticmethod(sparse.store_rows)
     sparse_product = staticmethod(sparse.sparse_product)
     transpose = staticmethod(sparse.transpose)
     activate = staticmethod(uelm.activate)
@@ -48,6 +49,7 @@ class CpuBackend:
     overlaps = staticmethod(counts.overlaps)
     union_xlogx = staticmethod(counts.union_xlogx)
     best_neighbours = staticmethod(similarity.best_neighbours)
+    row_maxima = staticmethod(similarity.row_maxima)
     pool_similarities = staticmethod(similarity.pool_similarities)
 
     def asarray(self, array: Any, dtype: Any = None) -> np.ndarray:

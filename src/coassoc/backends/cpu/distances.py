@@ -9,6 +9,7 @@ from coassoc.backends.compiler import helper
 from coassoc.backends.cpu import simd
 
 ROWS_AT_ONCE = 8
+_IN_REGISTERS = ROWS_AT_ONCE if simd.HAS_AVX512 else 4  # more sums would spill to memory
 
 
 @helper
@@ -20,7 +21,7 @@ def dense_distances(
     Differences are taken directly, which unlike a matrix product loses nothing to cancellation.
     """
     d = panels.shape[1]
-    for at in range(0, count, ROWS_AT_ONCE):
+    for at in range(0, count, _IN_REGISTERS):
         x0, x1 = simd.element(rows, at) * d, simd.element(rows, at + 1) * d
         x2, x3 = simd.element(rows, at + 2) * d, simd.element(rows, at + 3) * d
         x4, x5 = simd.element(rows, at + 4) * d, simd.element(rows, at + 5) * d
@@ -40,10 +41,11 @@ def dense_distances(
         simd.store(out, (at + 1) * LANES, s1)
         simd.store(out, (at + 2) * LANES, s2)
         simd.store(out, (at + 3) * LANES, s3)
-        simd.store(out, (at + 4) * LANES, s4)
-        simd.store(out, (at + 5) * LANES, s5)
-        simd.store(out, (at + 6) * LANES, s6)
-        simd.store(out, (at + 7) * LANES, s7)
+        if _IN_REGISTERS == 8:  # otherwise the compiler drops these sums
+            simd.store(out, (at + 4) * LANES, s4)
+            simd.store(out, (at + 5) * LANES, s5)
+            simd.store(out, (at + 6) * LANES, s6)
+            simd.store(out, (at + 7) * LANES, s7)
 
 
 @helper

@@ -9,14 +9,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from coassoc.backends.base import LANES, Points, SparseRows
+from coassoc.backends.base import LANES, MOST_BOUND_BYTES, WIDE, Points, SparseRows, owners_of
 from coassoc.backends.compiler import aligned_zeros, kernel
 from coassoc.backends.cpu import simd
+from coassoc.backends.cpu.centre_bounds import assign_by_centre, loosen, start_bounds
 from coassoc.backends.cpu.distances import ROWS_AT_ONCE, dense_distances, sparse_distances
 from coassoc.backends.threads import spread
 
 _BLOCK = 512  # rows that stay in cache while every member looks at them
 _SPARSE_BLOCK = 4096  # here it is the panel that should stay
+_WIDE_BLOCK = 256
+_CALLS_BY_PANEL = 4  # until then centres move so far that most bounds are crossed
 _FAR = 1e18  # fills spare lanes; its square is still finite
 
 
@@ -38,18 +41,41 @@ class BoundedCentreFinder:
         self.labels = np.zeros((n_members, n), np.int32)
         self.upper = np.full((n_members, n), np.inf, np.float32)
         self.lower = np.zeros((n_panels, n), np.float32)
+        self.calls = 0
+        self.by_centre: tuple[np.ndarray, np.ndarray] | None = None
 
     def __call__(self, centres: np.ndarray, members: np.ndarray) -> np.ndarray:
         n, d = self.points.shape
         size = int(np.diff(self.offsets)[members].sum())
         layout = (members, self.panel_offsets, self.panels, self.norms, self.shifts)
+        self._count_call()
         spread(_pack, len(members), size * d, centres, self.offsets, *layout)
         dense, sparse = dense_or_sparse(self.points)
         cost = size * (n * d if sparse is None else len(sparse.data)) / 4
         bounds = (self.labels, self.upper, self.lower)
+        if self.by_centre is not None:
+            drift, is_asked = self.by_centre[0], np.isin(owners_of(self.panel_offsets), members)
+            drift[is_asked] += self.shifts[is_asked]
+            stack = (np.ascontiguousarray(centres), self.offsets, members, self.panel_offsets)
+            arguments = (_WIDE_BLOCK, dense, *stack, self.shifts, *self.by_centre, *bounds)
+            spread(assign_by_centre, -(-n // _WIDE_BLOCK), cost / 4, *arguments)
+            return self.labels
         height = _BLOCK if sparse is None else min(_SPARSE_BLOCK, max(_BLOCK, n // 16))
         spread(_assign, -(-n // height), cost, height, dense, sparse, *layout, *bounds)
         return self.labels
+
+    def _count_call(self) -> None:
+        """Turn to a bound for every centre once that pays, if there is room."""
+        self.calls += 1
+        is_wide = not isinstance(self.points, SparseRows) and self.points.shape[1] >= WIDE
+        if (
+            self.calls == _CALLS_BY_PANEL + 1
+            and is_wide
+            and self.lower.nbytes * LANES <= MOST_BOUND_BYTES
+        ):
+            bounds = aligned_zeros(*self.lower.shape, LANES)
+            start_bounds(self.offsets, self.panel_offsets, self.labels, self.lower, bounds)
+            self.by_centre = np.zeros_like(self.shifts), bounds
 
 
 @kernel
@@ -106,20 +132,12 @@ def _assign(
         size = min(height, lower.shape[1] - first)
         for member in members:
             labels, upper = all_labels[member, first:], all_upper[member, first:]
-            base = panel_offsets[member]
-            n_panels = panel_offsets[member + 1] - base
+            base, end = panel_offsets[member], panel_offsets[member + 1]
+            n_panels = end - base
 
-            for i in range(size):
-                upper[i] += simd.element(shifts, base * LANES + labels[i])
-                rival[i] = np.inf
-            for panel in range(base, base + n_panels):
-                shift = np.float32(0)
-                for lane in range(LANES):
-                    shift = max(shift, shifts[panel, lane])
-                bounds = lower[panel, first:]
-                for i in range(size):
-                    bounds[i] -= shift
-                    rival[i] = bounds[i] if bounds[i] < rival[i] else rival[i]
+            loosen(
+                shifts, base, end, first, size, all_labels[member], all_upper[member], lower, rival
+            )
             for i in range(size):
                 home[i] = labels[i] // LANES if rival[i] <= upper[i] else -1
 

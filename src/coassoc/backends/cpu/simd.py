@@ -11,10 +11,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 SQUARE = 16
 """The side of the block that `transpose` turns."""
+HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+"""Its registers hold 512 floats, and those of AVX2 and of NEON 128. Numba caches by processor."""
 _INT, _LONG = ir.IntType(32), ir.IntType(64)
 
 
@@ -83,6 +86,10 @@ def _fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
     return builder.extract_element(vector, _INT(0))
 
 
+def _smallest(builder: Any, vector: Any) -> Any:
+    return _fold(builder, vector, lambda a, b: _pick(builder, "<", a, b))
+
+
 @intrinsic(prefer_literal=True)
 def splat(_: Any, value: Any, width: Any) -> Any:
     lanes = width.literal_value
@@ -120,6 +127,7 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
 
 
 add = _lanewise(lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+subtract = _lanewise(lambda builder, a, b: builder.fsub(a, b))
 multiply = _lanewise(lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
 divide = _lanewise(lambda builder, a, b: builder.fdiv(a, b))
 minimum = _lanewise(lambda builder, a, b: _pick(builder, "<", a, b))
@@ -196,6 +204,11 @@ def largest(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def smallest(_: Any, vector: Any) -> Any:
+    return _operation(vector.dtype, (vector,), _smallest)
+
+
+@intrinsic
 def transpose(_: Any, source: Any, start: Any, target: Any, place: Any, stride: Any) -> Any:
     """Copy a block, turned, between arrays whose rows are `stride` apart."""
     half, lanes = SQUARE // 2, ir.VectorType(_INT, SQUARE)
@@ -234,17 +247,14 @@ def two_smallest(_: Any, vector: Any) -> Any:
     """Return the first lane with the smallest value, that value, and the next smallest."""
 
     def emit(builder: Any, values: Any) -> Any:
-        def smallest(candidates: Any) -> Any:
-            return _fold(builder, candidates, lambda a, b: _pick(builder, "<", a, b))
-
-        best = smallest(values)
+        best = _smallest(builder, values)
         ties = _mask(builder, "==", values, _splat(builder, best, vector.width))
         lane = builder.zext(builder.cttz(ties, cgutils.false_bit), _LONG)
         first = builder.bitcast(
             builder.and_(ties, builder.neg(ties)), ir.VectorType(ir.IntType(1), vector.width)
         )
         infinity = _splat(builder, best.type(float("inf")), vector.width)
-        second = smallest(builder.select(first, infinity, values))
+        second = _smallest(builder, builder.select(first, infinity, values))
         return cgutils.make_anonymous_struct(builder, [builder.trunc(lane, _INT), best, second])
 
     return _operation(

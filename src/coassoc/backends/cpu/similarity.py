@@ -47,6 +47,35 @@ def best_neighbours(rows: Side, queries: Side, measure: Measure) -> tuple[np.nda
     return best[: len(queries.groups)], nearest[: len(queries.groups)]
 
 
+def row_maxima(matrix: np.ndarray, first: int) -> tuple[np.ndarray, np.ndarray]:
+    best, nearest = np.zeros(len(matrix), np.float32), np.full(len(matrix), -1, np.int32)
+    spread(
+        _maxima,
+        len(matrix),
+        matrix.size,
+        matrix.view(np.int32),
+        first,
+        best.view(np.int32),
+        nearest,
+    )
+    return best, nearest
+
+
+@kernel
+def _maxima(
+    start: int, stop: int, bits: np.ndarray, first: int, best: np.ndarray, nearest: np.ndarray
+) -> None:
+    """The bits of floats that are not negative order as integers, whose maximum vectorises."""
+    for row in range(start, stop):
+        values, highest, at = bits[row, first:], np.int32(0), 0
+        for column in range(len(values)):
+            highest = max(highest, values[column])
+        if highest > 0:
+            while values[at] != highest:
+                at += 1
+            best[row], nearest[row] = highest, at
+
+
 def _may_reach(rows: SparseRows, panels: np.ndarray, floors: np.ndarray) -> np.ndarray:
     """Mark, for each panel, the rows that could be as similar to some query as its floor.
 

@@ -19,6 +19,22 @@ def sum_rows(rows: SparseRows, scales: np.ndarray, bounds: np.ndarray) -> np.nda
     return out
 
 
+@kernel
+def store_rows(
+    dense: np.ndarray, places: np.ndarray, targets: np.ndarray, rows: SparseRows
+) -> np.ndarray:
+    lengths = np.empty(len(dense), np.int32)
+    for row in range(len(dense)):
+        at = places[row]
+        for column in range(dense.shape[1]):
+            if dense[row, column] > 0:
+                rows.data[at], rows.indices[at] = dense[row, column], column
+                at += 1
+        rows.starts[targets[row]], rows.stops[targets[row]] = places[row], at
+        lengths[row] = at - places[row]
+    return lengths
+
+
 def sparse_product(rows: SparseRows, dense: np.ndarray) -> np.ndarray:
     out = np.empty((rows.shape[0], dense.shape[1]))
     cost = float((rows.stops - rows.starts).sum()) * dense.shape[1]

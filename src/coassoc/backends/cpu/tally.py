@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from coassoc.backends.base import LEFT_OUT, Points, SparseRows, Tally
+from coassoc.backends.base import HAS_EMPTY, LEFT_OUT, MOVING, Points, Rounds, SparseRows, Tally
 from coassoc.backends.compiler import kernel
+from coassoc.backends.cpu import simd
 from coassoc.backends.cpu.nearest import dense_or_sparse
 from coassoc.backends.threads import spread
+
+# AVX2 cannot turn a vector of floats to int64. Below 2⁵¹, adding this leaves them in the low bits.
+_SHIFT = 1.5 * 2.0**52
+_SHIFT_BITS = int(np.float64(_SHIFT).view(np.int64))
 
 
 def move_rows(
@@ -24,24 +29,68 @@ def move_rows(
     return moves
 
 
-def write_means(tally: Tally, clusters: np.ndarray, centres: np.ndarray) -> None:
-    cost = len(clusters) * centres.shape[1]
-    spread(_divide, len(clusters), cost, clusters, tally.sums, tally.masses, centres)
+def end_round(
+    tally: Tally,
+    moves: np.ndarray,
+    rounds: Rounds,
+    status: np.ndarray,
+    centres: np.ndarray,
+    gains: np.ndarray,
+) -> np.ndarray:
+    status, (offsets, _, features, few, most) = status.copy(), rounds
+    arguments = (
+        *tally[1:],
+        moves,
+        offsets,
+        features,
+        float(few),
+        int(most),
+        status,
+        centres,
+        gains,
+    )
+    spread(_end_round, len(status), centres.size, *arguments)
+    return status
 
 
 @kernel
-def _divide(
+def _end_round(
     start: int,
     stop: int,
-    clusters: np.ndarray,
     sums: np.ndarray,
     masses: np.ndarray,
-    out: np.ndarray,
+    unit: float,
+    moves: np.ndarray,
+    offsets: np.ndarray,
+    features: np.ndarray | None,
+    few: float,
+    most: int,
+    status: np.ndarray,
+    centres: np.ndarray,
+    gains: np.ndarray,
 ) -> None:
-    for at in range(start, stop):
-        total, mass, mean = sums[clusters[at]], masses[clusters[at]], out[clusters[at]]
-        for j in range(len(mean)):
-            mean[j] = total[j] / mass
+    for member in range(start, stop):
+        if status[member, 1] != MOVING or status[member, 0] >= most:
+            continue
+        arrived = flags = 0
+        for cluster in range(offsets[member], offsets[member + 1]):
+            arrived += moves[0, cluster]
+            flags |= HAS_EMPTY * (masses[cluster] == 0)
+        flags |= MOVING * (arrived > few)
+        status[member, 0] += 1
+        status[member, 1] = flags
+        goes_on = flags == MOVING and status[member, 0] < most
+        for cluster in range(offsets[member], offsets[member + 1]):
+            if moves[0, cluster] == 0 and moves[1, cluster] == 0:
+                continue
+            total, mass, centre = sums[cluster], max(masses[cluster], 1), centres[cluster]
+            squares = 0.0
+            for j in range(len(total)):
+                mean = total[j] / mass
+                squares += mean * mean
+                if goes_on:
+                    centre[j] = mean if features is None else mean * features[member, j]
+            gains[cluster] = squares * mass / unit
 
 
 @kernel
@@ -73,8 +122,13 @@ def _move(
                 masses[cluster] += np.int64(scale)
                 if dense is not None:
                     total, row = sums[cluster], dense[i]
-                    for j in range(len(row)):
-                        total[j] += np.int64(scale * row[j])
+                    if simd.HAS_AVX512 or unit > 2.0**50:
+                        for j in range(len(row)):
+                            total[j] += np.int64(scale * row[j])
+                    else:
+                        for j in range(len(row)):
+                            shifted = np.float64(np.trunc(scale * row[j]) + _SHIFT)
+                            total[j] += shifted.view(np.int64) - _SHIFT_BITS
                 if sparse is not None:
                     for entry in range(sparse.starts[i], sparse.stops[i]):
                         sums[cluster, sparse.indices[entry]] += np.int64(scale * sparse.data[entry])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy.linalg
 
+from coassoc.backends.base import Codes
 from coassoc.backends.compiler import kernel
 from coassoc.backends.cpu import simd
 from coassoc.backends.threads import one_blas_thread, spread
@@ -19,9 +20,8 @@ def activate(products: np.ndarray, biases: np.ndarray) -> np.ndarray:
     return out
 
 
-def add_to_clusters(
-    clusters: np.ndarray, scales: np.ndarray, rows: np.ndarray, sums: np.ndarray
-) -> None:
+def add_to_clusters(codes: Codes, scales: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
+    clusters = np.ascontiguousarray(codes.table.T)
     n_strips, cost = -(-rows.shape[1] // _STRIP), clusters.size * rows.shape[1]
     spread(_add_strips, n_strips, cost, clusters, scales, rows, sums)
 

@@ -13,8 +13,11 @@ from coassoc.backends.cuda.sources import compile_options, kernel_source
 
 WARP = 32
 BLOCK = 256
+FULL_GRID = 256
+"""Blocks that give every multiprocessor of a large card work. Fixed, so all cards sum alike."""
 _MAX_GRID_Y = 65_535
 _DTYPES = {
+    "__half": np.float16,
     "float": np.float32,
     "double": np.float64,
     "int": np.int32,

@@ -17,6 +17,13 @@ def sum_rows(rows: SparseRows, scales: Array, bounds: Array) -> Array:
     return out
 
 
+def store_rows(dense: Array, places: Array, targets: Array, rows: SparseRows) -> Array:
+    lengths = cupy.empty(len(dense), np.int32)
+    arguments = (dense, *dense.shape, places, targets, *rows[:4], lengths)
+    launch("sparse.store_rows", len(dense) * WARP, *arguments)
+    return lengths
+
+
 def sparse_product(rows: SparseRows, dense: Array) -> Array:
     n, width = rows.shape[0], dense.shape[1]
     span = min(WARP, 1 << (width - 1).bit_length())

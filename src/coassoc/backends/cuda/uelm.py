@@ -7,8 +7,8 @@ import cupyx
 import numpy as np
 from cupyx.scipy.linalg import solve_triangular
 
-from coassoc.backends.base import Array
-from coassoc.backends.cuda.launch import launch
+from coassoc.backends.base import Array, Codes, owners_of
+from coassoc.backends.cuda.launch import WARP, device_ints, launch
 
 
 def activate(products: Array, biases: Array) -> Array:
@@ -18,9 +18,10 @@ def activate(products: Array, biases: Array) -> Array:
     return out
 
 
-def add_to_clusters(clusters: Array, scales: Array, rows: Array, sums: Array) -> None:
-    arguments = (clusters, scales, rows, *clusters.shape, rows.shape[1], sums)
-    launch("hidden.add_to_clusters", clusters.shape[1] * rows.shape[1], *arguments)
+def add_to_clusters(codes: Codes, scales: Array, rows: Array, sums: Array) -> None:
+    layout = (cupy.ascontiguousarray(codes.table), device_ints(owners_of(codes.offsets)), len(sums))
+    arguments = (*layout, scales, rows, *rows.shape, sums)
+    launch("hidden.add_to_clusters", len(sums) * WARP, *arguments, grid_y=-(-sums.shape[1] // 128))
 
 
 def leading_eigenpairs(matrix: Array, metric: Array, count: int) -> tuple[Array, Array]:

@@ -45,7 +45,8 @@ def train_maps(
     for epoch in range(EPOCHS):
         labels = find(backend.asarray(units.copy()), members)
         backend.move_rows(points, weights, labels, offsets, members, tally)
-        sums, masses = to_host(tally.sums), to_host(tally.masses)
+        both = to_host(xp.concatenate([tally.sums.ravel(), tally.masses]))
+        sums, masses = both[: -len(units)].reshape(units.shape), both[-len(units) :]
         for member, count in enumerate(counts.tolist()):
             own, pull = slice(*offsets[member : member + 2]), _neighbourhood(count, epoch)
             mass = (pull @ masses[own])[:, None]

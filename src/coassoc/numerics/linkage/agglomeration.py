@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from coassoc.backends import out_of_memory, to_host
+from coassoc.backends import out_of_memory
 from coassoc.backends.base import Backend, Pooling
 from coassoc.backends.compiler import kernel
 from coassoc.numerics.linkage.groups import MeanGroups, PooledGroups
@@ -44,10 +44,11 @@ def agglomerate(similarity: Similarity, sizes: np.ndarray, pooling: Pooling) -> 
             block = _next_block(live, bounds, group_of, nearest, size)
             others = np.delete(live, np.searchsorted(live, block))
             try:
-                inside, outside, targets = _compared(store, block, others, group_of)
+                inside, outside, nearest_outside = store.compare(block, others, group_of)
             except MemoryError as error:
                 most = _smaller_block(similarity.backend, len(block), error)
                 continue
+            targets = np.append(others, 0)[nearest_outside]
             new_sizes, new_heights, into = sizes[block], heights[block], np.arange(len(block))
             state = (inside, outside, targets, new_sizes, new_heights, into)
             pairs, levels = _merge_block(block, *state, pooling == Pooling.MEAN)
@@ -64,17 +65,6 @@ def agglomerate(similarity: Similarity, sizes: np.ndarray, pooling: Pooling) -> 
             live = live[bounds[live] > 0]
             bar.update(len(levels))
     return Merges.joined(rounds).strongest_first()
-
-
-def _compared(
-    store: MeanGroups | PooledGroups, block: np.ndarray, others: np.ndarray, group_of: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the block's own matrix, and each group's best similarity and neighbour outside."""
-    found = store.compare(block, others, group_of)
-    # The larger of two roundings, so that a pair looks no worse here than from outside.
-    inside = to_host(store.similarity.backend.xp.maximum(found.inside, found.inside.T))
-    targets = np.append(others, 0)[np.maximum(to_host(found.nearest_outside), -1)]
-    return inside, to_host(found.best_outside).copy(), targets
 
 
 def _smaller_block(backend: Backend, size: int, error: MemoryError) -> int:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from coassoc.backends import row_blocks
+from coassoc.backends import row_blocks, to_host
 from coassoc.backends.base import DOT_PRODUCT, Array, Backend, Measure, Pooling, Side, SparseRows
 from coassoc.backends.points import dense_rows
 
@@ -46,18 +46,26 @@ class Similarity:
         dense = dense_rows(self.backend, side.vectors, slice(None))
         return side._replace(vectors=self.metric(dense))
 
-    def pool(self, queries: Side, rows: Side, pooling: Pooling, out: Array) -> None:
-        """Pool into `out` the similarities of two sparse sides, a bounded block at a time."""
-        for part in _in_blocks(queries):
-            first, last = int(part.groups[0]), int(part.groups[-1])
-            part = self.queries(part._replace(groups=part.groups - np.int32(first)))
+    def in_blocks(self, side: Side) -> Iterator[tuple[slice, Side]]:
+        """Yield the dense `queries` of a sparse side, a bounded block at a time."""
+        values = self.backend.tile_values
+        for block in row_blocks(len(side.groups), side.vectors.n_columns, 128, values):
+            yield block, self.queries(side.take(block))
+
+    def pool(
+        self, queries: Side, groups: np.ndarray, rows: Side, pooling: Pooling, out: Array
+    ) -> None:
+        """Pool into `out` the similarities of two sparse sides, given the queries' `groups`."""
+        for block, part in self.in_blocks(queries):
+            first, last = int(groups[block.start]), int(groups[block.stop - 1])
+            part = part._replace(groups=self.backend.asarray(groups[block] - first, np.int32))
             self.backend.pool_similarities(rows, part, self.measure, pooling, out[first : last + 1])
 
     def tile(self, rows: Array, columns: Array) -> Array:
         """Return the float32 similarities of some rows to some others."""
         out = self.backend.xp.zeros((len(rows), len(columns)), np.float32)
         if out.size:
-            self.pool(self.side(rows), self.side(columns), Pooling.MAX, out)
+            self.pool(self.side(rows), np.arange(len(rows)), self.side(columns), Pooling.MAX, out)
         return out
 
     def dense_products(self, rows: Array) -> Array:
@@ -73,41 +81,56 @@ class Similarity:
 
     def best_neighbours(self, queries: Side, rows: Side) -> tuple[Array, Array]:
         """Return each query's highest similarity to a row of another group, and its position."""
-        found = []
-        for part in _in_blocks(queries):
-            found.append(self.backend.best_neighbours(rows, self.queries(part), self.measure))
-        values, positions = map(self.backend.xp.concatenate, zip(*found, strict=True))
+        search = self.backend.best_neighbours
+        found = [search(rows, part, self.measure) for _, part in self.in_blocks(queries)]
+        values, positions = (joined(self.backend, parts) for parts in zip(*found, strict=True))
         return values, positions
 
 
-def _in_blocks(side: Side) -> Iterator[Side]:
-    """Cut a sparse side into parts that are small enough to make dense."""
-    for block in row_blocks(len(side.groups), side.vectors.n_columns, multiple=128):
-        yield Side(side.vectors.take(block), *(field[block] for field in side[1:]))
+def joined(backend: Backend, parts: Sequence[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else backend.xp.concatenate(parts)
 
 
 def mean_rows(
     backend: Backend, rows: SparseRows, groups: np.ndarray, sizes: np.ndarray
 ) -> SparseRows:
     """Average the rows, weighted by `sizes`, within groups that are numbered from 0."""
-    xp = backend.xp
+    xp, places = (
+        backend.xp,
+        room_for_means(to_host(rows.stops - rows.starts), groups, rows.n_columns),
+    )
+    data, indices = (xp.zeros(int(places[-1]), dtype) for dtype in (np.float32, np.int32))
+    starts, stops = xp.empty((2, len(places) - 1), np.int64)
+    means = SparseRows(data, indices, starts, stops, rows.n_columns)
+    store_means(
+        backend, rows, np.arange(len(groups)), groups, sizes, means, np.arange(len(starts)), places
+    )
+    return means
+
+
+def room_for_means(lengths: np.ndarray, groups: np.ndarray, n_columns: int) -> np.ndarray:
+    """Return where each group's mean may start, and then their end, without asking a GPU."""
+    most = np.minimum(np.bincount(groups, lengths), n_columns).astype(np.int64)
+    return np.append(0, np.cumsum(most))
+
+
+def store_means(
+    backend: Backend,
+    source: SparseRows,
+    rows: np.ndarray,
+    groups: np.ndarray,
+    sizes: np.ndarray,
+    out: SparseRows,
+    targets: np.ndarray,
+    places: np.ndarray,
+) -> Array:
+    """Write the `mean_rows` of some rows as the `targets` in `out`, and return their lengths."""
     order = np.argsort(groups, kind="stable")
     shares = backend.asarray((sizes / np.bincount(groups, sizes)[groups])[order], np.float32)
     bounds = np.append(0, np.cumsum(np.bincount(groups)))
-    rows = rows.take(backend.asarray(order))
-    data, indices, lengths = [], [], []
-    for block in row_blocks(len(bounds) - 1, rows.n_columns):
-        means = backend.sum_rows(
-            rows, shares, backend.asarray(bounds[block.start : block.stop + 1])
-        )
-        entries = xp.flatnonzero(means > 0)
-        data.append(means.ravel()[entries])
-        indices.append((entries % rows.n_columns).astype(np.int32))
-        lengths.append(
-            xp.diff(xp.searchsorted(entries, xp.arange(len(means) + 1) * rows.n_columns))
-        )
-    length = xp.concatenate(lengths)
-    stops = xp.cumsum(length)
-    return SparseRows(
-        xp.concatenate(data), xp.concatenate(indices), stops - length, stops, rows.n_columns
-    )
+    taken, lengths = source.take(backend.asarray(rows[order])), []
+    bounds, targets, places = map(backend.asarray, (bounds, targets, places))
+    for block in row_blocks(len(targets), source.n_columns, 1, backend.tile_values):
+        means = backend.sum_rows(taken, shares, bounds[block.start : block.stop + 1])
+        lengths.append(backend.store_rows(means, places[block], targets[block], out))
+    return joined(backend, lengths)
