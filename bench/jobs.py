@@ -79,6 +79,7 @@ def _cchbgf(k):
 _MNIST, _EVOC = partial(datasets.load, "mnist"), {"evoc": lambda X, _: peers.evoc(X)}
 
 JOBS = {
+    "default": Job(_MNIST, _fit(coassoc.ConsensusClustering, "auto"), _EVOC),
     "consensus": Job(_MNIST, _fit(coassoc.ConsensusClustering, 10), _EVOC),
     "pcpa": Job(
         _MNIST,

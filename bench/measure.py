@@ -23,7 +23,6 @@ _STAGES = {
     "coassoc.estimators.consensus_clustering.Neighbourhood": "graphs",
     "coassoc.estimators.consensus_clustering.assemble": "members",
     "coassoc.estimators.label_consensus.assemble": "members",
-    "coassoc.estimators.mrec.assemble": "members",
     "coassoc.consensus.combination.cluster_stability": "stability",
     "coassoc.consensus.pcpa.row_weights": "weights",
     "coassoc.consensus.linkage.agglomerate": "linkage",

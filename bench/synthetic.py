@@ -15,6 +15,18 @@ def blobs(n, d, k, seed=0):
     return X, y
 
 
+def images(n, d, k=10, seed=0):
+    """Like MNIST: mostly zero pixels, and classes that are bent sheets of 12 dimensions."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(k, size=n)
+    styles, strokes = rng.standard_normal((n, 12), np.float32), np.empty((n, 48), np.float32)
+    for label in range(k):
+        bend = rng.standard_normal((12, 48)) / 4
+        strokes[y == label] = np.tanh(styles[y == label] @ bend + rng.normal(0, 0.4, 48))
+    X = strokes @ (rng.standard_normal((48, d), np.float32) / 4) - 0.5
+    return 255 * X.clip(0, 1, out=X), y
+
+
 def shapes(n, seed=0):
     """Two moons beside two rings."""
     moons, a = make_moons(n // 2, noise=0.06, random_state=seed)

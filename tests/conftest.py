@@ -28,6 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "gpu: uses the GPU, or the emulator")
     config.stash[GPU] = _choose_gpu(config.getoption("--emulate-gpu"))
     if config.stash[GPU].kind != "real":
         pynvml.nvmlDeviceGetCount = lambda: 0  # or an unused card would be warned of
@@ -54,8 +55,13 @@ def pytest_report_header(config: pytest.Config) -> str:
     return f"GPU for the CUDA tests: {gpu.kind} ({gpu.description})"
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Leave out the emulator's own tests on a real GPU, where they do not apply."""
+    """Mark the tests that use a GPU. On a real one, leave out the emulator's own."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if "cuda" in item.fixturenames or parameters.get("backend") == "cuda":
+            item.add_marker("gpu")
     if config.stash[GPU].kind == "real":
         left_out = [item for item in items if "emulated_gpu" in item.fixturenames]
         config.hook.pytest_deselected(items=left_out)

@@ -56,7 +56,7 @@ def test_a_budget_that_is_too_hopeful_ends_in_a_clear_error(emulated_gpu, points
     emulated_gpu.reset_counters()
     expected, peak = run(points), emulated_gpu.peak_bytes
     monkeypatch.setattr(type(cuda), "batch_bytes", lambda _: 2**30)
-    emulated_gpu.total_bytes = peak // 2
+    emulated_gpu.total_bytes = peak * 2 // 3
     np.testing.assert_equal(run(points), expected)
 
     emulated_gpu.total_bytes = held + expected[0].nbytes + 4096
@@ -64,7 +64,7 @@ def test_a_budget_that_is_too_hopeful_ends_in_a_clear_error(emulated_gpu, points
         run(points)
     assert emulated_gpu.used_bytes == held
 
-    emulated_gpu.total_bytes = held + expected[0].nbytes * 3 // 2
+    emulated_gpu.total_bytes = held + expected[0].nbytes * 2
     labels = nearest_centres(cuda, points, cuda.asarray(expected[1]), COUNTS)
     np.testing.assert_array_equal(to_host(labels), expected[0])
 

@@ -25,7 +25,7 @@ JOBS = {
 def test_small_blocks_give_the_same_result(backend, monkeypatch, job):
     expected, row_blocks = JOBS[job]({"backend": backend}), backends.row_blocks
 
-    def small_blocks(n_rows, row_size, multiple=1):
+    def small_blocks(n_rows, row_size, multiple=1, values=None):
         return row_blocks(n_rows, 2**17, multiple)
 
     for name, module in list(sys.modules.items()):

@@ -157,5 +157,5 @@ def test_any_step_explains_a_full_card(emulated_gpu):
     emulated_gpu.total_bytes = emulated_gpu.used_bytes
     with pytest.raises(MemoryError, match=r"^eci ran out of GPU memory.* other programs"):
         scores.eci(ensemble)
-    with pytest.raises(MemoryError, match=r"^labels ran out of GPU memory"):
+    with pytest.raises(MemoryError, match=r"^Ensemble.labels ran out of GPU memory"):
         _ = ensemble.labels

@@ -116,8 +116,10 @@ def test_a_small_card_works_in_batches_with_the_same_result(emulated_gpu):
     data, counts = blobs(300, 2, 4, spread=0.1)[0], [2, 3, 4] * 4
     whole = labels(data, counts, "cuda", row_fraction=0.8)
     assert_array_equal(whole, labels(data, counts, row_fraction=0.8))
-    emulated_gpu.total_bytes = emulated_gpu.peak_bytes // 2
+    emulated_gpu.total_bytes = emulated_gpu.peak_bytes  # which reading the labels needs
+    emulated_gpu.reset_counters()
     assert_array_equal(labels(data, counts, "cuda", row_fraction=0.8), whole)
+    assert emulated_gpu.launches["seed_steps"] >= 3
 
 
 def test_members_that_do_not_converge_are_counted():

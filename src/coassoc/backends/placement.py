@@ -37,6 +37,8 @@ def card_of(value: Any) -> int | None:
 def placed(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Run on the card of the first argument that lies on one, and explain a card that is full."""
 
+    name = function.__qualname__.removesuffix(".__init__")
+
     @functools.wraps(function)
     def call(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
         card = card_of(dict(enumerate((*arguments, *options.values()))))
@@ -47,7 +49,7 @@ def placed(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
                 if MEMORY_ADVICE in str(error) or not _CARD_IS_FULL.search(repr(error)):
                     raise
                 raise MemoryError(
-                    f"{function.__name__} ran out of GPU memory. {MEMORY_ADVICE} "
+                    f"{name} ran out of GPU memory. {MEMORY_ADVICE} "
                     f"backend='cpu' uses the host's memory. ({error})"
                 ) from error
 

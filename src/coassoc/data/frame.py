@@ -69,13 +69,14 @@ def normalise(backend: Backend, X: Any) -> tuple[Points, Frame]:
         extent = np.abs(_shifted_sparse(X, origin).data).max(initial=0)
         gaps = abs(_shifted_sparse(X[sample], origin)).max(axis=1).toarray().ravel()
     else:
-        some = to_host(X[:: -(-n // _SAMPLE)]).astype(np.float64)
-        origin = np.sort(some, axis=0)[len(some) // 2].copy()
+        some = X[:: -(-n // _SAMPLE)].astype(np.float64)
+        middle = np.sort(some, axis=0)[len(some) // 2]
+        origin = to_host(middle).copy()
         if X.nbytes < backend.batch_bytes():
             X = backend.asarray(X)  # one transfer, not one for each pass
         with np.errstate(over="ignore"):
             extent = max(np.abs(edge - origin).max() for edge in column_extremes(X))
-            gaps = abs(some - origin).max(axis=1)
+            gaps = abs(some - middle).max(axis=1)
     if not np.isfinite(extent):
         raise ValueError("The values of X lie further apart than float64 can hold. Rescale X.")
     _warn_of_far_outliers(gaps[gaps > 1e-13 * np.abs(origin).max()], extent, n)
@@ -85,7 +86,7 @@ def normalise(backend: Backend, X: Any) -> tuple[Points, Frame]:
 
 def _warn_of_far_outliers(gaps: Array, extent: float, n_rows: int) -> None:
     """Warn if most rows' gaps to the origin would vanish in k-means' fixed-point sums."""
-    if 2 * int((gaps < extent * 2.0**-56 * n_rows).sum()) > len(gaps):
+    if 2 * int((gaps < extent * 2.0**-56 * n_rows).astype(np.int64).sum()) > len(gaps):
         warn(
             f"X has a value {extent:.3g} from its median, so far that most rows look the same "
             "beside it. If it stands for missing data, impute it; otherwise clip or transform X."

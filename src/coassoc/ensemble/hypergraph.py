@@ -251,7 +251,8 @@ def distinct_rows(
     """
     xp, n = backend.xp, labels.shape[1]
     keys, span, first = xp.zeros(n, np.int64), 1, 0
-    radices, most = (sizes + 1).tolist(), row_blocks(len(sizes), n)[0].stop
+    radices = (sizes + 1).tolist()
+    most = row_blocks(len(sizes), n, values=min(2**22, labels.size // 3))[0].stop
     while first < len(radices):
         if span * radices[first] >= 2**63:
             distinct, keys = xp.unique(keys, return_inverse=True)

@@ -35,7 +35,7 @@ def read_table(backend: Backend, table: Any) -> tuple[Array, list[np.ndarray]]:
     labels = backend.xp.empty((len(columns), len(columns[0])), np.int32)
     names: list[np.ndarray] = []
     is_whole = not isinstance(columns, list) and columns.dtype.kind in "biu"
-    for block in row_blocks(*labels.shape):
+    for block in row_blocks(len(labels), labels.shape[1], values=min(2**22, labels.size // 2)):
         if is_whole and (ranked := _rank_without_sorting(backend, columns[block])):
             labels[block] = ranked[0]
             names += ranked[1]
@@ -80,7 +80,10 @@ def _columns(backend: Backend, table: Any) -> list[Any] | Array:
         table = table.to_pandas()
     if hasattr(table, "iloc") and table.ndim == 2 and table.size:
         return [table.iloc[:, index] for index in range(table.shape[1])]
-    array = backend.asarray(table) if is_on_device(table) else _host_array(table)
+    if not is_on_device(table):
+        array = _host_array(table)
+    else:  # the members' table comes transposed, and is not copied only to be turned back
+        array = table if isinstance(table, backend.xp.ndarray) else backend.asarray(table)
     if array.ndim != 2 or array.size == 0:
         raise ValueError(f"The label table has shape {array.shape}. {_LAYOUT}")
     return backend.asarray(array.T) if array.dtype.kind in "biuf" else list(array.T)
@@ -165,11 +168,13 @@ def _rank_without_sorting(
     xp, highest = backend.xp, int(columns.max())
     if highest > 4 * columns.shape[1]:
         return None
-    if columns.dtype.kind in "fi":
-        columns = xp.maximum(columns, -1)
     span = max(highest, 0) + 2  # each column's first slot stands for the negative numbers
-    slots = columns.astype(np.int64)
-    slots += backend.asarray(1 + span * np.arange(len(columns)))[:, None]
+    dtype = np.int32 if span * len(columns) < 2**31 else np.int64
+    is_signed = columns.dtype.kind in "fi"
+    slots = (
+        xp.maximum(columns, -1).astype(dtype, copy=False) if is_signed else columns.astype(dtype)
+    )
+    slots += backend.asarray(1 + span * np.arange(len(columns)), dtype)[:, None]
     present = xp.zeros((len(columns), span), bool)
     present.ravel()[slots] = True
     names = [np.flatnonzero(column[1:]) for column in to_host(present)]
