@@ -11,8 +11,10 @@ import pytest
 from llvmlite.binding import get_host_cpu_features
 from numpy.testing import assert_allclose, assert_array_equal
 
-from coassoc.backends.base import LANES
+from coassoc.backends.base import LANES, Tally
 from coassoc.backends.cpu import simd, similarity, uelm
+from coassoc.backends.cpu.distances import dense_distances
+from coassoc.backends.cpu.tally import move_rows
 
 WIDTHS = [2, 4, 8, 16, 32, 64]
 START = 3  # off the alignment of every register
@@ -129,6 +131,23 @@ def test_a_block_is_turned_in_its_place(dtype):
     numba.njit(lambda old, new: simd.transpose(old, 23 + 2, new, 4 * 23 + 5, 23))(source, target)
     expected[4 : 4 + side, 5 : 5 + side] = source[1 : 1 + side, 2 : 2 + side].T
     assert_array_equal(target, expected)
+
+
+def test_loops_that_depend_on_the_registers():
+    rng = np.random.default_rng(0)
+    X, panel = rng.uniform(-1, 1, (2, 16, 9)).astype(np.float32)
+    rows, found = np.arange(16)[::-1].copy(), np.empty((16, 16), np.float32)
+    numba.njit(lambda *a: dense_distances(a[0], 0, a[1], a[2], 13, a[3]))(
+        panel.T[None].copy(), X, rows, found
+    )
+    np.testing.assert_allclose(
+        found[:13], np.square(X[rows[:13], None] - panel).sum(axis=2), rtol=1e-6
+    )
+
+    labels, unit = np.zeros((1, 16), np.int32), 2.0**20
+    tally = Tally(labels - 1, np.zeros((1, 9), np.int64), np.zeros(1, np.int64), unit)
+    move_rows(X, np.ones(16, np.float32), labels, np.arange(2), np.arange(1), tally)
+    assert_array_equal(tally.sums[0], (X.astype(float) * unit).astype(np.int64).sum(axis=0))
 
 
 def narrower_processors():

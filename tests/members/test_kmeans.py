@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 from reference.samples import blobs, canonical
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 from coassoc import ConsensusWarning
@@ -179,3 +180,18 @@ def test_a_coreset_weighs_as_much_as_the_points_and_their_inertia():
     assert weights @ ((sample - 1) ** 2).sum(axis=1) == pytest.approx(
         ((points - 1) ** 2).sum(), 0.05
     )
+
+
+def test_large_wide_data_starts_on_its_components_and_loses_no_inertia(monkeypatch):
+    data, counts = np.tile(load_digits().data[:900], 4), list(range(4, 36, 2))
+
+    def inertia(table):
+        return sum(
+            data[own == c].var(axis=0).sum() * (own == c).sum() for own in table.T for c in set(own)
+        )
+
+    plain = labels(data, counts)
+    monkeypatch.setattr("coassoc.data.kmeans._ROUGH_FROM", data.shape)
+    rough = labels(data, counts)
+    assert not np.array_equal(rough, plain)
+    assert inertia(rough) < 1.005 * inertia(plain)

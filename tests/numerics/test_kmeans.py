@@ -88,3 +88,20 @@ def test_rounds_queued_ahead_change_nothing(monkeypatch, max_iter):
         settings = KMeansSettings(max_iter, tol=0.01)
         results.append(tuple(run("cpu", X, [3, 9, 23], starts=starts, settings=settings)))
     np.testing.assert_equal(*results)
+
+
+@pytest.mark.parametrize("settings", [EXACT, KMeansSettings(tol=0, row_fraction=0.7)])
+def test_a_start_on_rough_points_ends_at_a_fixed_point_of_the_whole_ones(backend, settings):
+    """The rough points have too few distinct rows for the second member."""
+    engine, rng = get_backend(backend), np.random.default_rng(5)
+    X = rng.uniform(-1, 1, (60, 5)).astype(np.float32)
+    arguments = (engine.asarray(X), np.array([2, 7]), rng, None, settings)
+    result = kmeans(engine, *arguments, rough=engine.asarray(np.sign(X[:, :2])))
+    assert result.converged.all()
+    for labels, centres, gain in zip(
+        to_host(result.labels), np.split(to_host(result.centres), [2]), result.gains, strict=True
+    ):
+        assert_array_equal(labels, cdist(X, centres).argmin(axis=1))
+        assert len(set(labels)) == len(centres)
+        if settings.row_fraction == 1:
+            assert gain == pytest.approx(np.square(X).sum() - inertia(X, labels), rel=1e-4)

@@ -1,4 +1,4 @@
-"""Lloyd rounds over the rows beyond a sample."""
+"""Lloyd rounds on fewer features than the data has, and over the rows beyond a sample."""
 
 from __future__ import annotations
 
@@ -8,10 +8,42 @@ from typing import Any
 import numpy as np
 
 from coassoc.backends import to_host
-from coassoc.backends.base import Array, Backend, Points
+from coassoc.backends.base import Array, Backend, Points, SparseRows
+from coassoc.data.projection import REDUCED_FEATURES, principal_components
 from coassoc.data.rows import Rows
 from coassoc.data.workspace import Workspace
 from coassoc.numerics.kmeans import Batch, KMeansSettings, empty_tally, kmeans
+
+_ROUGH_FROM = 2**14, 256  # rows and features
+_DEFAULTS = KMeansSettings()
+_LEAST_CLUSTERS = 16  # in all members; for fewer, finding the components costs more than it saves
+_LEAST_ROUNDS = 100  # a caller who allows fewer wants rough members
+
+
+def rough_points(
+    backend: Backend,
+    points: Points,
+    counts: np.ndarray,
+    rng: np.random.Generator,
+    settings: KMeansSettings = _DEFAULTS,
+) -> Array | None:
+    """Return the points' leading components, if k-means should begin on those.
+
+    Centres lie almost within them, so few rounds on all features are left. A GPU gains nothing,
+    since its rounds cost little more than their launches.
+    """
+    if (
+        backend.name != "cpu"
+        or isinstance(points, SparseRows)
+        or np.less(points.shape, _ROUGH_FROM).any()
+        or counts.sum() < _LEAST_CLUSTERS
+        or settings.max_iter < _LEAST_ROUNDS
+        or settings.feature_fraction < 1
+    ):
+        return None
+    rough = principal_components(backend, points, REDUCED_FEATURES, rng).apply(backend, points)
+    rough *= np.float32(2.0 ** -int(np.frexp(abs(rough).max())[1]))
+    return rough
 
 
 def finish_kmeans(

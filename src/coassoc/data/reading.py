@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from coassoc.backends import get_backend
+from coassoc.backends.base import Backend
 from coassoc.data.dask_rows import DaskRows
 from coassoc.data.form import Form
 from coassoc.data.rows import MemoryRows, Rows
@@ -33,6 +34,8 @@ def read_rows(
     form, X = Form.of(X), check_data(X, estimator, fitting)
     streamed = StreamedRows.if_too_large(X, backend, is_rescaled, form)
     if streamed is None:
+        if is_rescaled and backend.name == "cuda" and _fits_twice(X, backend):
+            X = backend.asarray(X)  # the card rescales far faster than the host
         return MemoryRows(backend.name, form, X)
     if fitting:
         warn(
@@ -40,3 +43,7 @@ def read_rows(
             f"{streamed.sample_size:,} rows. With more free memory, the result may differ."
         )
     return streamed
+
+
+def _fits_twice(X: Any, backend: Backend) -> bool:
+    return isinstance(X, np.ndarray) and 16 * X.size < backend.batch_bytes()

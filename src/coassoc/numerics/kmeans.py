@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,11 +64,15 @@ def kmeans(
     settings: KMeansSettings = KMeansSettings(),
     starts: Array | None = None,
     make_batch: Callable[..., Batch] | None = None,
+    rough: Array | None = None,
 ) -> KMeansResult:
     """Run one k-means for each of `counts`, from k-means++ seeds or the stacked `starts`.
 
     Members advance together in batches that fit the memory; the result does not depend on the
     batches. A cluster stays empty only if there are too few distinct rows to fill it.
+
+    `rough` is the same rows in at most MAX_SEEDING_FEATURES features. Members then run on those
+    first, and go on from the clusters that they found.
     """
     xp, (n, d) = backend.xp, points.shape
     needed = (
@@ -101,10 +105,12 @@ def kmeans(
         arguments = (backend, seen, weights, sketch, counts[members], centres, settings)
         batch = (make_batch or Batch)(*arguments)
         batch.subsample(own, None if features is None else features[members])
-        if starts is None:
-            batch.seed(own)
-        else:
+        if starts is not None:
             centres[...] = starts[clusters]
+        elif rough is not None:
+            batch.start_on(rough, own)
+        else:
+            batch.seed(own)
         result.labels[members], result.converged[members] = batch.iterate(bar.update)
         result.gains[members] = batch.gains()
 
@@ -255,6 +261,20 @@ class Batch:
                 first, dense_rows(self.backend, self.points, rows)
             )
 
+    def start_on(self, rough: Array, rngs: list[np.random.Generator]) -> None:
+        """Start from the means of the clusters that k-means finds in the rough points."""
+        backend, tally, xp = self.backend, self.tally, self.backend.xp
+        centres = xp.empty((len(self.centres), rough.shape[1]), np.float32)
+        settings = replace(self.settings, left_out_abstain=False)
+        early = Batch(backend, rough, self.weights, None, self.counts, centres, settings)
+        early.tally.held[...] = tally.held
+        early.seed(rngs)
+        labels, everyone = early.iterate(lambda _: None)[0], np.arange(len(self.counts))
+        backend.move_rows(self.points, self.weights, labels, self.offsets, everyone, tally)
+        self.centres[...] = self._means(slice(None), dense_rows(backend, self.points, slice(1)))
+        squares = xp.square(self.centres.astype(np.float64)).sum(axis=1)
+        self.cluster_gains[...] = squares * tally.masses / tally.unit
+
     def iterate(self, report: Callable[[int], object]) -> tuple[Array, np.ndarray]:
         """Return the labels, which are those of the final centres, and who converged.
 
@@ -303,6 +323,11 @@ class Batch:
         sketch = xp.eye(d, dtype=np.float32) if self.sketch is None else self.sketch
         return sketch * self.features[member][:, None]
 
+    def _means(self, clusters: slice, if_empty: Array) -> Array:
+        xp, masses = self.backend.xp, self.tally.masses[clusters, None]
+        means = self.tally.sums[clusters] / xp.maximum(masses, 1)
+        return xp.where(masses > 0, means.astype(np.float32), if_empty)
+
     def _masked(self, member: int, centres: Array) -> Array:
         # A centre that is zero outside its member's features adds the same to every distance.
         return centres if self.features is None else centres * self.features[member]
@@ -317,8 +342,7 @@ class Batch:
         rows = farthest_rows(backend, self.points, *state, len(empty))
         if not (is_moving or len(rows)):
             return False
-        means = tally.sums[own] / backend.xp.maximum(masses, 1)[:, None]
-        means = backend.xp.where(masses[:, None] > 0, means.astype(np.float32), centres)
+        means = self._means(own, centres)
         if len(rows):
             means[backend.asarray(empty[: len(rows)])] = dense_rows(backend, self.points, rows)
         centres[...] = self._masked(member, means)

@@ -89,14 +89,19 @@ def start_bounds(
     bounds: np.ndarray,
 ) -> None:
     """Give each centre its panel's bound. A row's own centre and spare lanes get infinity."""
+    n, spare = labels.shape[1], np.empty(LANES, np.float32)
     for member in range(len(labels)):
         base, count = panel_offsets[member], offsets[member + 1] - offsets[member]
         for panel in range(base, panel_offsets[member + 1]):
-            for row in range(labels.shape[1]):
-                for lane in range(LANES):
-                    label = (panel - base) * LANES + lane
-                    is_rival = label < count and label != labels[member, row]
-                    bounds[panel, row, lane] = lower[panel, row] * _SAFE if is_rival else np.inf
+            for lane in range(LANES):
+                spare[lane] = 0 if (panel - base) * LANES + lane < count else np.inf
+            for row in range(n):
+                bound = simd.splat(lower[panel, row] * _SAFE, LANES)
+                simd.store(
+                    bounds, (panel * n + row) * LANES, simd.add(bound, simd.load(spare, 0, LANES))
+                )
+        for row, label in enumerate(labels[member]):
+            bounds[base + label // LANES, row, label % LANES] = np.inf
 
 
 @kernel

@@ -19,7 +19,6 @@ from coassoc.backends.threads import spread
 _BLOCK = 512  # rows that stay in cache while every member looks at them
 _SPARSE_BLOCK = 4096  # here it is the panel that should stay
 _WIDE_BLOCK = 256
-_CALLS_BY_PANEL = 4  # until then centres move so far that most bounds are crossed
 _FAR = 1e18  # fills spare lanes; its square is still finite
 
 
@@ -65,14 +64,10 @@ class BoundedCentreFinder:
         return self.labels
 
     def _count_call(self) -> None:
-        """Turn to a bound for every centre once that pays, if there is room."""
+        """Turn to a bound for every centre if there is room. A single search needs none."""
         self.calls += 1
         is_wide = not isinstance(self.points, SparseRows) and self.points.shape[1] >= WIDE
-        if (
-            self.calls == _CALLS_BY_PANEL + 1
-            and is_wide
-            and self.lower.nbytes * LANES <= MOST_BOUND_BYTES
-        ):
+        if self.calls == 2 and is_wide and self.lower.nbytes * LANES <= MOST_BOUND_BYTES:
             bounds = aligned_zeros(*self.lower.shape, LANES)
             start_bounds(self.offsets, self.panel_offsets, self.labels, self.lower, bounds)
             self.by_centre = np.zeros_like(self.shifts), bounds

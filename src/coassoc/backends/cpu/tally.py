@@ -10,6 +10,7 @@ from coassoc.backends.cpu import simd
 from coassoc.backends.cpu.nearest import dense_or_sparse
 from coassoc.backends.threads import spread
 
+_BLOCK = 256  # rows that stay in cache while every member moves them
 # AVX2 cannot turn a vector of floats to int64. Below 2⁵¹, adding this leaves them in the low bits.
 _SHIFT = 1.5 * 2.0**52
 _SHIFT_BITS = int(np.float64(_SHIFT).view(np.int64))
@@ -109,19 +110,23 @@ def _move(
     unit: float,
     moves: np.ndarray,
 ) -> None:
-    for at in range(start, stop):
-        member = members[at]
-        new, old = labels[member], held[member]
+    n = labels.shape[1]
+    for at in range(-(-n // _BLOCK) * (stop - start)):
+        first, member = at // (stop - start) * _BLOCK, members[start + at % (stop - start)]
+        new, old = labels[member, first : first + _BLOCK], held[member, first : first + _BLOCK]
+        changed = 0
         for i in range(len(new)):
+            changed += (new[i] != old[i]) & (old[i] != LEFT_OUT)
+        for i in range(len(new) if changed else 0):
             if new[i] == old[i] or old[i] == LEFT_OUT:
                 continue
             for leaving in range(2 if old[i] >= 0 else 1):
                 cluster = offsets[member] + (old[i] if leaving else new[i])
-                scale = (-unit if leaving else unit) * weights[i]
+                scale = (-unit if leaving else unit) * weights[first + i]
                 moves[leaving, cluster] += 1
                 masses[cluster] += np.int64(scale)
                 if dense is not None:
-                    total, row = sums[cluster], dense[i]
+                    total, row = sums[cluster], dense[first + i]
                     if simd.HAS_AVX512 or unit > 2.0**50:
                         for j in range(len(row)):
                             total[j] += np.int64(scale * row[j])
@@ -130,6 +135,6 @@ def _move(
                             shifted = np.float64(np.trunc(scale * row[j]) + _SHIFT)
                             total[j] += shifted.view(np.int64) - _SHIFT_BITS
                 if sparse is not None:
-                    for entry in range(sparse.starts[i], sparse.stops[i]):
+                    for entry in range(sparse.starts[first + i], sparse.stops[first + i]):
                         sums[cluster, sparse.indices[entry]] += np.int64(scale * sparse.data[entry])
             old[i] = new[i]

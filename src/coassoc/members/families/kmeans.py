@@ -16,7 +16,7 @@ from coassoc.backends.placement import placed
 from coassoc.backends.points import squared_lengths, take_points
 from coassoc.data.form import Form
 from coassoc.data.frame import Frame, normalise
-from coassoc.data.kmeans import finish_kmeans
+from coassoc.data.kmeans import finish_kmeans, rough_points
 from coassoc.data.workspace import Workspace
 from coassoc.ensemble import Ensemble
 from coassoc.members.family import Members
@@ -122,10 +122,11 @@ def kmeans_ensemble(
     if not isinstance(cluster_counts, Iterable) or not (asked := list(cluster_counts)):
         raise ValueError("cluster_counts must list one count for each member, such as [5, 9, 14].")
     counts = np.array([check_n_clusters(count, X.shape[0], "cluster_counts") for count in asked])
-    points, frame = normalise(engine, X)
+    (points, frame), rng = normalise(engine, X), make_rng(random_state)
+    rough = rough_points(engine, points, counts, rng, settings)
     with reporting(verbose):
         labels, centres, _, converged = kmeans(
-            engine, points, counts, make_rng(random_state), settings=settings
+            engine, points, counts, rng, settings=settings, rough=rough
         )
     labeller = CentreLabeller(frame, to_host(centres), counts)
     ensemble = Ensemble.from_members(engine, labels, form=form, labeller=labeller)
@@ -144,10 +145,12 @@ def kmeans_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Gene
     backend, points = workspace.backend, workspace.points
     size = max(MAX_ROWS, _ROWS_A_CLUSTER * int(counts.max()))
     if workspace.n_rows <= size:
-        labels, centres = kmeans(backend, points, counts, rng)[:2]
+        rough = rough_points(backend, points, counts, rng)
+        labels, centres = kmeans(backend, points, counts, rng, rough=rough)[:2]
     else:
         sample, weights = coreset(backend, points, size, rng)
-        centres = kmeans(backend, sample, counts, rng, weights, _ON_A_SAMPLE).centres
+        rough = rough_points(backend, sample, counts, rng)
+        centres = kmeans(backend, sample, counts, rng, weights, _ON_A_SAMPLE, rough=rough).centres
         labels = nearest_centres(backend, points, centres, counts)
     labels, centres = finish_kmeans(workspace, labels, centres, counts, rng)
     return labels, CentreLabeller(workspace.frame, to_host(centres), counts)
