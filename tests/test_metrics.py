@@ -71,3 +71,11 @@ def test_device_arrays_score_the_same(cuda, metric):
 def test_bad_labelings(labels, message):
     with pytest.raises(ValueError, match=message):
         metrics.nmi([0, 1, 1], labels)
+
+
+def test_pair_f_measure_counts_pairs(backend):
+    truth, labels = np.random.default_rng(0).integers(4, size=(2, 50))
+    left, right = (np.triu(x[:, None] == x, 1) for x in (truth, labels))
+    expected = 2 * (left & right).sum() / (left.sum() + right.sum())
+    assert metrics.pair_f_measure(truth, labels, backend=backend) == pytest.approx(expected)
+    assert metrics.pair_f_measure([0, 1], [1, 0], backend=backend) == 1

@@ -1,26 +1,25 @@
-"""MREC's Tables 3 and 4: our accuracy, and the published one in brackets.
+"""MREC's Tables 3 and 4, and its significance tests."""
 
-Run from the repository root: python -m bench.papers.mrec --data DIR
-"""
-
-import argparse
+import warnings
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
-from sklearn.cluster import KMeans
+from scipy import stats
 from sklearn.preprocessing import minmax_scale
 
 from bench.datasets import load
-from bench.papers.tables import print_beside, print_table
-from coassoc import MREC, UELM, combine
+from bench.papers import single
+from bench.papers.tables import print_beside, print_ranks, print_table
+from coassoc import MREC, combine, members
 from coassoc.metrics import accuracy
-from coassoc.numerics.linkage.tree import Merges
 
 LINKAGES = ("single", "complete", "average", "median")
 CONSENSUS = {"HCC": "eac", "KCC": "kcc", "SEC": "sec"}
-REPRODUCED = (*LINKAGES, "k-means", *CONSENSUS, "MREC")
-QUOTED = ("fuzzy c-means", "DBSCAN", "spectral", "RSEC", "F-ESC", "U-EPEC")
-PUBLISHED = {  # REPRODUCED, then QUOTED
+TABLE_3 = (*LINKAGES, "k-means", "fuzzy c-means", "DBSCAN", "spectral")
+TABLE_4 = (*CONSENSUS, "RSEC", "F-ESC", "U-EPEC")
+FIVE = ("kmeans", "dbscan", "cure", "som", "pcluster")
+OURS = ("MREC as published", "MREC")
+_ORDER = (*TABLE_3[:5], *CONSENSUS, "MREC", *TABLE_3[5:], *TABLE_4[3:])
+PUBLISHED = {  # in _ORDER
     "banana": "55.15 53.98 55.15 55.15 56.67 54.28 48.91 48.37 58.60 "
     "56.60 53.65 54.66 57.00 45.49 57.12",
     "banknote": "57.72 57.72 57.72 57.72 61.22 52.87 52.99 53.17 88.25 "
@@ -48,92 +47,79 @@ OTHER_SETS = (
     "aggregation ecoli flame glass jain landsat libras lymphoma mfeat optdigits pima segment "
     "sonar wdbc yeast zoo"
 )
-REGULARIZATIONS = (0.01, 1, 100, 1e4)
-TUNED = "MREC, picked with true labels"
-CONTROLS = ("MREC", "MREC, rescale=False", "k-means", "k-means, rescaled")
 
 
-def k_means(X, k, seed):
-    return KMeans(k, n_init=1, random_state=seed).fit_predict(X)
+def compare(data_dir, runs, backend):
+    results = {name: _rivals(*load(name, data_dir), runs, backend) for name in PUBLISHED}
+    ten = list(PUBLISHED)[:10]
+    for title, rivals in [("Table 3", TABLE_3), ("Table 4", TABLE_4)]:
+        columns = [*rivals, *OURS]
+        ours = np.array([[results[name][column] for column in columns] for name in PUBLISHED])
+        theirs = np.array([[_published(name)[column] for column in columns] for name in PUBLISHED])
+        heading = f"{title}: accuracy in %, mean of {runs} runs"
+        print_beside(heading, ten, columns, ours[:10], theirs[:10])
+        print_beside(f"{title}: isolet", ["isolet"], columns, ours[10:], theirs[10:])
+        by_source = {name: ours[:, [*range(len(rivals)), at - 2]] for at, name in enumerate(OURS)}
+        by_source["from the paper's figures"] = theirs[:, :-1]
+        print_ranks(f"{title}: mean ranks", [*rivals, "MREC"], by_source)
+        rows = [
+            [name, *(f"{stats.wilcoxon(table[:, -1], rival).pvalue:.3f}" for rival in table.T[:-1])]
+            for name, table in by_source.items()
+        ]
+        print_table(f"{title}: Wilcoxon's p over the eleven sets", ["Against", *rivals], rows)
 
 
-def linkage_labels(X, k, method):
-    """Stop after n - k merges; cutting by height fails where median linkage has inversions."""
-    pairs = linkage(X, method)[: len(X) - k, :2].astype(int)
-    nodes = np.repeat(len(X) + np.arange(len(pairs)), 2)
-    merges = Merges.at_level(pairs.ravel(), nodes, 0)
-    return merges.pieces(2 * len(X) - k)[: len(X)]
+def other_sets(data_dir, runs, backend):
+    names, ours = OTHER_SETS.split(), []
+    for X, y in (load(name, data_dir) for name in names):
+        k, scores = len(np.unique(y)), []
+        for seed in range(runs):
+            found = [model.labels_ for model in _models(X, k, seed, backend).values()]
+            found.append(single.k_means(minmax_scale(X), k, seed))
+            scores.append([100 * accuracy(y, labels) for labels in found])
+        ours.append(np.mean(scores, axis=0))
+    title = f"Accuracy in %, mean of {runs} runs"
+    print_beside(title, names, [*OURS, "k-means, rescaled"], np.array(ours))
 
 
-def grid_accuracies(X, y, k, model, seed, backend):
-    """Score every λ and dimension on the fitted model's ensemble."""
-    dimensions = sorted({1, 2, 3, 5, k - 1, k, 2 * k})
-    scores = []
-    for regularization in REGULARIZATIONS:
-        uelm = UELM(
-            dimensions[-1], regularization=regularization, backend=backend, random_state=seed
-        )
-        embedding = uelm.fit_transform(minmax_scale(X), ensemble=model.ensemble_)
-        clusterer = KMeans(k, n_init=10, random_state=seed)
-        scores += [accuracy(y, clusterer.fit_predict(embedding[:, :size])) for size in dimensions]
-    return scores
-
-
-def measure(name, data_dir, runs, backend):
-    """Return each method's mean accuracy in percent, and MREC's deviation over the runs."""
-    X, y = load(name, data_dir)
-    k, in_paper, scores, grids = len(np.unique(y)), name in PUBLISHED, [], []
-    for seed in range(runs):
-        settings = {"backend": backend, "random_state": seed}
-        model = MREC(k, **settings).fit(X)
-        unscaled = MREC(k, rescale=False, **settings).fit_predict(X)
-        controls = model.labels_, unscaled, k_means(X, k, seed), k_means(minmax_scale(X), k, seed)
-        found = dict(zip(CONTROLS, controls, strict=True))
-        if in_paper:
-            for column, method in CONSENSUS.items():
-                found[column] = combine(model.ensemble_, k, method, **settings).labels
-            grids.append(grid_accuracies(X, y, k, model, seed, backend))
-        scores.append({column: 100 * accuracy(y, labels) for column, labels in found.items()})
-    means = {column: np.mean([run[column] for run in scores]) for column in scores[0]}
-    means["MREC's deviation"] = np.std([run["MREC"] for run in scores])
-    if in_paper:
-        means[TUNED] = 100 * np.mean(grids, axis=0).max()
-        means |= {method: 100 * accuracy(y, linkage_labels(X, k, method)) for method in LINKAGES}
-    return means
-
-
-def published(name):
-    return dict(zip(REPRODUCED + QUOTED, map(float, PUBLISHED[name].split()), strict=True))
-
-
-def print_columns(title, results, names, columns):
-    ours = [[results[name][column] for column in columns] for name in names]
-    papers = [published(name) if name in PUBLISHED else {} for name in names]
-    theirs = [[paper.get(column, np.nan) for column in columns] for paper in papers]
-    print_beside(title, names, columns, np.array(ours), theirs)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", required=True, help="a folder of NAME.npz")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--backend", choices=["auto", "cuda", "cpu"], default="auto")
-    arguments = parser.parse_args()
-    if arguments.runs < 1:
-        parser.error("--runs must be at least 1")
-    others, ten = OTHER_SETS.split(), list(PUBLISHED)[:10]
-    results = {
-        name: measure(name, arguments.data, arguments.runs, arguments.backend)
-        for name in [*PUBLISHED, *others]
+def _models(X, k, seed, backend):
+    published = {"members": FIVE, "n_partitions": 5, "cluster_range": (k, k), "literal": True}
+    return {
+        name: MREC(k, backend=backend, random_state=seed, **settings).fit(X)
+        for name, settings in zip(OURS, (published, {}), strict=True)
     }
-    print_columns("Table 3", results, ten, [*LINKAGES, "k-means", "MREC", TUNED])
-    print_columns("Table 4", results, ten, [*CONSENSUS, "MREC", TUNED])
-    print_columns("Isolet", results, ["isolet"], [*REPRODUCED, TUNED])
-    quoted = [[name, *(published(name)[column] for column in QUOTED)] for name in PUBLISHED]
-    print_table("Published only", ["Set", *QUOTED], quoted)
-    print_columns("What rescaling adds", results, ten, ["MREC's deviation", *CONTROLS])
-    print_columns("Sets outside the paper", results, others, ["MREC's deviation", *CONTROLS])
 
 
-if __name__ == "__main__":
-    main()
+def _rivals(X, y, runs, backend):
+    """Return each column's mean accuracy in percent. RSEC, which is slow, has one run."""
+    k = len(np.unique(y))
+    found = {method: [single.linkage_labels(X, k, method)] for method in LINKAGES}
+    found["DBSCAN"] = [single.dbscan(X)]
+    for seed in range(runs):
+        for column, labels in _one_run(X, k, seed, backend).items():
+            found.setdefault(column, []).append(labels)
+    return {name: 100 * np.mean([accuracy(y, x) for x in runs]) for name, runs in found.items()}
+
+
+def _one_run(X, k, seed, backend):
+    settings, models = {"backend": backend, "random_state": seed}, _models(X, k, seed, backend)
+    found = {name: model.labels_ for name, model in models.items()}
+    for column, method in (CONSENSUS | ({} if seed else {"RSEC": "rsec"})).items():
+        found[column] = combine(
+            models["MREC"].ensemble_, k, method, literal=True, **settings
+        ).labels
+    fesc = members.make_ensemble(X, "fesc", n_partitions=1, cluster_range=(k, k), **settings)
+    uspec = members.make_ensemble(X, "uspec", n_partitions=20, cluster_range=(20, 60), **settings)
+    with warnings.catch_warnings(action="ignore"):  # of graphs that fall into pieces
+        found["spectral"] = single.spectral(X, k, seed)
+    return found | {
+        "k-means": single.k_means(X, k, seed),
+        "fuzzy c-means": single.fuzzy_c_means(X, k, seed),
+        "F-ESC": fesc.labels[:, 0],
+        "U-EPEC": combine(uspec, k, "hbgf", literal=True, **settings).labels,
+    }
+
+
+def _published(name):
+    figures = dict(zip(_ORDER, map(float, PUBLISHED[name].split()), strict=True))
+    return figures | dict.fromkeys(OURS, figures["MREC"])

@@ -19,6 +19,7 @@ SETS = (
 SCORES = {
     "ARI": metrics.ari,
     "F": metrics.f_measure,
+    "pair F": metrics.pair_f_measure,
     "NMI": partial(metrics.nmi, average_method="geometric"),
 }
 LAYERS = {"Pt": "weigh_points", "Cl": "weigh_clusters", "Pn": "weigh_partitions"}
@@ -28,31 +29,38 @@ CASES = {
 }
 RIVALS = {
     "WOMC": {"method": "womc", "balanced": True},
-    "WCT, average linkage": {"method": "wct"},
+    "WOHB": {"method": "wohb"},
+    "WCT_KM": {"method": "wct-kmeans"},
     "WEAC_AL": {"method": "weac"},
     "WEAC_CL": {"method": "weac", "linkage": "complete"},
     "LWEA": {"method": "lwea"},
+}
+EXTRAS = {
+    "PCPA, reviewed": {"method": "pcpa", "literal": False},
+    "WOSP": {"method": "wosp"},
+    "LCE": {"method": "lce"},
 }
 
 
 def compare(data_dir, runs, backend):
     scores = np.stack([_scores(name, data_dir, runs, backend) for name in SETS], axis=1)
+    scores, extras = np.split(scores, [-len(EXTRAS)], axis=2)
     cases, comparison = scores[..., : len(CASES)], scores[..., len(CASES) - 1 :]
     _report(f"Weighting cases, mean of {runs} runs", list(CASES), cases)
-    gains = 100 * (cases[..., -1] / cases[..., 0] - 1)
-    summary = [f"{gains.mean():.1f} %", f"{np.median(gains):.1f} %", int((gains > 0).sum())]
-    header = ["Scores", "Mean gain", "Median gain", "Improved"]
-    print_table("All three layers against none", header, [[gains.size, *summary]])
     _report(f"Comparison, mean of {runs} runs", ["PCPA", *RIVALS], comparison)
-    firsts = int((comparison[..., 0] >= comparison.max(axis=2)).sum())
-    print(f"\nPCPA is first in {firsts} of {gains.size} scores.")
+    _report("Beside the paper's methods", ["PCPA", *EXTRAS], np.dstack([cases[..., -1], extras]))
+    rows = []
+    for reading, kept in {"F": [0, 1, 3], "pair F": [0, 2, 3]}.items():
+        gains = 100 * (cases[kept, :, -1] / cases[kept, :, 0] - 1)
+        firsts = int((comparison[kept, :, 0] >= comparison[kept].max(axis=2)).sum())
+        rows.append([f"ARI, {reading}, NMI", f"{gains.mean():.1f} %", (gains > 0).sum(), firsts])
+    header = ["The 33 scores", "Mean gain of all layers over none", "Improved", "PCPA first"]
+    print_table("Summary", header, rows)
 
 
 def _report(title, columns, scores):
-    by_metric = dict(zip(SCORES, scores, strict=True))
-    for metric, table in by_metric.items():
-        print_beside(f"{title}: {metric}", SETS, columns, table, digits=3)
-    print_ranks(f"{title}: mean ranks", columns, by_metric)
+    print_beside(f"{title}: ARI", SETS, columns, scores[0], digits=3)
+    print_ranks(f"{title}: mean ranks", columns, dict(zip(SCORES, scores, strict=True)))
 
 
 def _scores(name, data_dir, runs, backend):
@@ -61,4 +69,5 @@ def _scores(name, data_dir, runs, backend):
     if scipy.sparse.issparse(X):
         X = TfidfTransformer().fit_transform(X)
     draw = new_members(X, N_PARTITIONS, 2, 2 * len(np.unique(y)), backend)
-    return score_runs(draw, y, (CASES | RIVALS).values(), SCORES.values(), runs).mean(axis=0)
+    recipes = (CASES | RIVALS | EXTRAS).values()
+    return score_runs(draw, y, recipes, SCORES.values(), runs, X).mean(axis=0)

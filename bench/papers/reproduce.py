@@ -5,16 +5,27 @@ Run from the repository root: python -m bench.papers.reproduce --data DIR
 
 import argparse
 import time
+from functools import partial
 
-from bench.papers import bnmi, lwea, pcpa
+from bench.papers import bnmi, bnmi_pools, bnmi_small, lwea, mrec, pcpa, race
 
 EXPERIMENTS = {  # each with its default number of runs
-    "lwea": (lwea.compare, 50),
+    "lwea": (partial(lwea.compare, "lwea", ["lwea", "lwgp"], lwea.LWEA), 50),
+    "pta": (partial(lwea.compare, "pta", ["pta", "ptgp"], lwea.PTA), 20),
+    "tme": (partial(lwea.compare, "lwea", ["tme"], lwea.TME), 10),
+    "race": (partial(race.race, ["nwca"]), 20),
+    "race-cubic": (partial(race.race, ["nwca", "pta", "ptgp", "eccms"]), 2),
     "bnmi-2": (bnmi.table_2, 20),
     "bnmi-2-mnist": (bnmi.table_2_mnist, 1),
-    "bnmi-5": (bnmi.table_5, 5),
-    "bnmi-5-members": (bnmi.table_5_members, 3),
-    "pcpa": (pcpa.compare, 10),
+    "bnmi-keep": (bnmi.sweep, 5),
+    "bnmi-3": (bnmi_small.table_3, 10),
+    "bnmi-4": (bnmi_small.table_4, 20),
+    "bnmi-noise": (bnmi_small.noise, 30),
+    "bnmi-5": (bnmi_pools.table_5, 10),
+    "bnmi-5-members": (bnmi_pools.table_5_members, 3),
+    "pcpa": (pcpa.compare, 5),
+    "mrec": (mrec.compare, 5),
+    "mrec-others": (mrec.other_sets, 5),
 }
 
 

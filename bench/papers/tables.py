@@ -19,6 +19,8 @@ def print_beside(title, sets, columns, ours, theirs=None, digits=1):
     theirs = np.vstack([theirs, theirs.mean(axis=0)])
 
     def cell(our, their):
+        if np.isnan(our):
+            return ""
         return f"{our:.{digits}f}" + ("" if np.isnan(their) else f" ({their:.{digits}f})")
 
     rows = zip([*sets, "**mean**"], ours, theirs, strict=True)
@@ -26,18 +28,38 @@ def print_beside(title, sets, columns, ours, theirs=None, digits=1):
 
 
 def rank_tests(scores):
-    """Return mean ranks (1 is best), Friedman's p and Nemenyi's critical difference at 0.05."""
-    n_sets, n_methods = scores.shape
-    scores = scores.round(10)  # equal clusterings must tie
-    ranks = stats.rankdata(-scores, axis=1).mean(axis=0)
-    q = stats.studentized_range.ppf(0.95, n_methods, np.inf) / np.sqrt(2)
-    difference = q * np.sqrt(n_methods * (n_methods + 1) / (6 * n_sets))
-    return ranks, stats.friedmanchisquare(*scores.T).pvalue, difference
+    """Return mean ranks (1 is best), Iman and Davenport's F_F with its p, and Nemenyi's critical
+    differences at 0.05 and 0.10."""
+    n, k = scores.shape
+    ranks = stats.rankdata(-scores.round(10), axis=1).mean(axis=0)  # equal clusterings must tie
+    chi_squared = 12 * n / (k * (k + 1)) * (np.square(ranks).sum() - k * (k + 1) ** 2 / 4)
+    f = (n - 1) * chi_squared / (n * (k - 1) - chi_squared)
+    q = stats.studentized_range.ppf([0.95, 0.9], k, np.inf) / np.sqrt(2)
+    return ranks, f, stats.f.sf(f, k - 1, (k - 1) * (n - 1)), q * np.sqrt(k * (k + 1) / (6 * n))
 
 
 def print_ranks(title, columns, scores_by_metric):
     rows = []
     for metric, scores in scores_by_metric.items():
-        ranks, p, difference = rank_tests(scores)
-        rows.append([metric, *(f"{rank:.2f}" for rank in ranks), f"{p:.2g}", f"{difference:.2f}"])
-    print_table(title, ["Score", *columns, "Friedman p", "Nemenyi CD"], rows)
+        ranks, f, p, differences = rank_tests(scores)
+        figures = [f"{value:.2f}" for value in (*ranks, f, *differences)]
+        rows.append([metric, *figures[:-2], f"{p:.2g}", *figures[-2:]])
+    print_table(title, ["Score", *columns, "F_F", "p", "CD 0.05", "CD 0.10"], rows)
+
+
+def wins_draws_losses(ours, theirs):
+    """Count the sets by a paired t-test at 0.05, given (sets, runs) scores with NaN for none."""
+    verdicts = []
+    for gaps in ours - theirs:
+        if len(gaps := gaps[~np.isnan(gaps)]) > 1:
+            margin = stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)
+            verdicts.append(np.sign(gaps.mean()) * (abs(gaps.mean()) > margin + 1e-9))
+    return "-".join(str(verdicts.count(verdict)) for verdict in (1, 0, -1))
+
+
+def print_t_tests(title, columns, scores, champion):
+    """Print how one column of (sets, runs, columns) scores fares against each of the others."""
+    columns, ours = list(columns), scores[..., list(columns).index(champion)]
+    others = [at for at, name in enumerate(columns) if name != champion]
+    row = [champion, *(wins_draws_losses(ours, scores[..., at]) for at in others)]
+    print_table(title, ["Wins-draws-losses", *(columns[at] for at in others)], [row])

@@ -20,7 +20,7 @@ from coassoc.numerics.information import AVERAGES, normalised_information, xlogx
 from coassoc.typing import Average, Labeling
 from coassoc.validation import check_choice
 
-__all__ = ["accuracy", "ari", "f_measure", "nmi"]
+__all__ = ["accuracy", "ari", "f_measure", "nmi", "pair_f_measure"]
 
 
 def nmi(
@@ -94,10 +94,7 @@ def ari(truth: Labeling, labels: Labeling, *, backend: BackendName = "auto") -> 
     >>> round(metrics.ari(["a", "a", "a", "b", "b", "b"], [1, 1, 0, 0, 0, 0]), 3)
     0.324
     """
-    table = _contingency(truth, labels, backend)
-    sizes = (table.data, table.sum(axis=1), table.sum(axis=0), table.sum())
-    # Python's integers, because the products pass 2⁶³ at about 80,000 points.
-    both, left, right, pairs = (int(np.sum(size * (size - 1) // 2)) for size in sizes)
+    both, left, right, pairs = _pair_counts(_contingency(truth, labels, backend))
     if both == left == right:
         return 1.0
     return 2 * (both * pairs - left * right) / ((left + right) * pairs - 2 * left * right)
@@ -168,6 +165,42 @@ def f_measure(truth: Labeling, labels: Labeling, *, backend: BackendName = "auto
     table = _dense(_contingency(truth, labels, backend))
     classes, clusters = table.sum(axis=1, keepdims=True), table.sum(axis=0)
     return _best_matching(2 * table / (classes + clusters) * classes) / int(table.sum())
+
+
+def pair_f_measure(truth: Labeling, labels: Labeling, *, backend: BackendName = "auto") -> float:
+    """Return the F-score of the pairs of points that share a cluster, against those of a class.
+
+    Parameters
+    ----------
+    truth, labels : array of shape (n,)
+        Each point's class, and its cluster.
+    backend : {"auto", "cuda", "cpu"}
+        Where to compute. "auto" takes a usable GPU, and else the CPU.
+
+    Returns
+    -------
+    float
+        From 0 to 1. It is 1 if neither labeling has a pair.
+
+    See Also
+    --------
+    f_measure : The F-score of matched classes and clusters.
+
+    Examples
+    --------
+    >>> from coassoc import metrics
+    >>> metrics.pair_f_measure([0, 0, 1, 1], [0, 0, 0, 1])
+    0.4
+    """
+    both, left, right, _ = _pair_counts(_contingency(truth, labels, backend))
+    return 2 * both / (left + right) if left + right else 1.0
+
+
+def _pair_counts(table: scipy.sparse.coo_array) -> list[int]:
+    """Count the pairs that share a class and a cluster, a class, a cluster, and all pairs."""
+    sizes = (table.data, table.sum(axis=1), table.sum(axis=0), table.sum())
+    # Python's integers, because their products pass 2⁶³ at about 80,000 points.
+    return [int(np.sum(size * (size - 1) // 2)) for size in sizes]
 
 
 def _best_matching(gains: np.ndarray) -> float:

@@ -44,6 +44,9 @@ ClusterCount: TypeAlias = Count | Literal["auto"] | Iterable[Count]
 Seed: TypeAlias = Count | np.random.Generator | np.random.RandomState | None
 OnError: TypeAlias = Literal["raise", "skip"]
 Average: TypeAlias = Literal["arithmetic", "geometric", "min", "max"]
+Selection: TypeAlias = Literal[
+    "clusters", "joint", "grouped", "hierarchical", "adaptive", "validity"
+]
 CoAssociationKind: TypeAlias = Literal["mean", "eac", "eeac", "itou", "monti"]
 
 Member: TypeAlias = str | _Fits | _FitsAndPredicts

@@ -49,7 +49,7 @@ def test_cluster_equals_the_estimator(run, method):
 
 def test_combine_equals_the_function(run, backend):
     outcome = run("combine", "labels.csv", "--method=LWEA", "--backend", backend, "--progress")
-    result = combine(LABELS, 3, "lwea", backend=backend)
+    result = combine(LABELS, 3, backend=backend)
     assert_wrote(outcome, result.labels, result.confidence)
     assert any("100%" in line for line in outcome.messages)
     assert outcome.messages[-1].endswith(f"{backend} backend")

@@ -26,7 +26,7 @@ def test_help_and_wrong_arguments_need_no_numpy(arguments, status):
 def test_the_listed_methods_are_the_librarys(capsys):
     with pytest.raises(SystemExit):
         build_parser().parse_args(["combine", "--help"])
-    assert set(METHODS) <= set(re.findall(r"\w+", capsys.readouterr().out))
+    assert set(METHODS) <= set(re.findall(r"[\w-]+", capsys.readouterr().out))
 
 
 def test_plots_need_no_import_of_their_own():

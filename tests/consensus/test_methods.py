@@ -132,6 +132,14 @@ def test_every_consensus_function_of_cesbnmi(route):
         ("srs", "n_iter", 1, ValueError),
         ("ecpcs", "consensus", "average", ValueError),
         ("ecpcs", "n_steps", 0, ValueError),
+        ("nwca", "theta", 0, ValueError),
+        ("pta", "n_neighbors", 0, ValueError),
+        ("ptgp", "n_steps", 1.5, TypeError),
+        ("eccms", "alpha", 2, ValueError),
+        ("eccms", "fidelity", 0, ValueError),
+        ("rsec", "rank_penalty", -1, ValueError),
+        ("lce", "decay", 2, ValueError),
+        ("wct-kmeans", "n_init", 0, ValueError),
         ("kcc", "utility", "U_H", ValueError),
         ("sec", "n_init", 0, ValueError),
         ("fcm", "fuzziness", 1, ValueError),
@@ -142,7 +150,7 @@ def test_a_bad_option_is_named(method, option, value, error):
         combine(noisy_table(), 3, method, **{option: value})
 
 
-@pytest.mark.parametrize("method", ["mcla", "womc", "wct", "srs", "ecpcs"])
+@pytest.mark.parametrize("method", ["mcla", "womc", "wct", "srs", "ecpcs", "lce"])
 @pytest.mark.filterwarnings("ignore:.*looks like an id")
 def test_cluster_matrices_that_cannot_fit_are_refused(method):
     with pytest.raises(MemoryError, match="base clusters"):

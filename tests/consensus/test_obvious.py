@@ -6,10 +6,11 @@ from reference.samples import canonical, separated
 from scipy.cluster.hierarchy import fcluster, is_monotonic, is_valid_linkage
 
 from coassoc import CESBNMI, MREC, PCPA, combine
-from coassoc.consensus.methods import METHODS
+from coassoc.consensus import enhanced, robust
+from coassoc.consensus.methods import FEATURE_METHODS, METHODS
 from coassoc.metrics import ari
 
-UNBALANCED = [name for name in METHODS if name != "hgpa"]
+UNBALANCED = [name for name in METHODS | FEATURE_METHODS if name != "hgpa"]
 
 
 def table_of(rng, sizes, m, noise, strays=(), gaps=()):
@@ -52,10 +53,14 @@ def assert_found(truth, labels, least=0.9):
 
 @pytest.mark.parametrize("kind", TABLES)
 @pytest.mark.parametrize("method", UNBALANCED)
-def test_every_method(method, kind):
+def test_every_method(method, kind, monkeypatch):
+    monkeypatch.setattr(robust, "MOST_ROWS", 36)  # for speed
+    monkeypatch.setattr(enhanced, "MOST_ROWS", 120)
     for seed in range(2):
         table, truth = table_of(np.random.default_rng(seed), *TABLES[kind])
-        result = combine(table, 3, method, backend="cpu", random_state=seed)
+        X = separated([*TABLES[kind][0], *[1] * (len(table) - len(truth))], seed=seed)[0]
+        features = X if method in FEATURE_METHODS else None
+        result = combine(table, 3, method, X=features, backend="cpu", random_state=seed)
         assert_found(truth, result.labels)
         if result.tree is not None:
             assert is_valid_linkage(result.tree)

@@ -32,7 +32,7 @@ def test_fits_predicts_and_transforms(backend, layout):
 def test_embedding_solves_equation_13_for_its_ensemble():
     model = MREC(3, rescale=False, **SMALL).fit(X)
     W = reference.cooccurrence(model.ensemble_.labels)
-    values, embedding = reference.embed(model.uelm_.hidden_layer(X), W, 100, 2)
+    values, embedding = reference.embed(model.uelm_.hidden_layer(X), W, model.regularization, 2)
     np.testing.assert_allclose(model.uelm_.eigenvalues_, values, rtol=1e-4)
     assert scipy.linalg.subspace_angles(model.embedding_, embedding).max() < 1e-4
 

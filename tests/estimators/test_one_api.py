@@ -56,7 +56,7 @@ def test_estimators_can_ask_for_the_exact_tree(monkeypatch, make):
 
 def test_member_weights_repeat_the_consensus():
     model = ConsensusClustering(3, refine=False, **FEW).fit(X)
-    weighted = combine(model.ensemble_, 3, partition_weights=model.member_weights_)
+    weighted = combine(model.ensemble_, 3, model.method, partition_weights=model.member_weights_)
     assert_allclose(weighted.tree, model.consensus_.tree, atol=1e-6)
     assert not np.allclose(combine(model.ensemble_, 3).tree, model.consensus_.tree, atol=1e-6)
 

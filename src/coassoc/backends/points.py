@@ -18,6 +18,15 @@ def sparse_rows(backend: Backend, matrix: Any) -> SparseRows:
     return SparseRows(*entries, bounds[:-1], bounds[1:], int(matrix.shape[1]))
 
 
+def as_sparse_rows(backend: Backend, dense: Array) -> SparseRows:
+    """Convert a dense matrix of the backend."""
+    xp, is_entry = backend.xp, dense != 0
+    lengths, columns = is_entry.sum(axis=1), xp.nonzero(is_entry)[1].astype(np.int32)
+    stops = xp.cumsum(lengths)
+    data = dense[is_entry].astype(np.float32)
+    return SparseRows(data, columns, stops - lengths, stops, dense.shape[1])
+
+
 def take_points(points: Points, rows: Array | slice) -> Points:
     return points.take(rows) if isinstance(points, SparseRows) else points[rows]
 

@@ -35,7 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
         parsers[name] = commands.add_parser(name, help=summary, description=summary)
         parsers[name].set_defaults(function=f"{module}:{name}")
     _add_job_options(parsers["cluster"], "DATA", list(ESTIMATORS), DEFAULT_ESTIMATOR)
-    _add_job_options(parsers["combine"], "LABELS", list(MODULE_OF_METHOD), "lwea")
+    _add_job_options(parsers["combine"], "LABELS", list(MODULE_OF_METHOD), "nwca")
     parsers["cluster"].add_argument(
         "--standardize",
         "--standardise",

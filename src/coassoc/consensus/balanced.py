@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from coassoc.backends import get_backend, require_memory, row_blocks, to_host
-from coassoc.backends.base import Array
+from coassoc.backends.base import Array, SparseRows
 from coassoc.backends.threads import thread_count
 from coassoc.consensus.problem import Problem
 from coassoc.ensemble.coassociation import row_similarity
@@ -33,14 +33,14 @@ def cut_hyperedges(problem: Problem) -> Array:
     return _split(problem, "create_hypergraph", to_host(H.counts), edges, np.ones(len(edges)))
 
 
-def cut_bipartite(problem: Problem) -> Array:
+def cut_bipartite(problem: Problem, links: SparseRows) -> Array:
     """Split the rows and the base clusters together, and return the rows' parts."""
     H, counts = problem.H, to_host(problem.H.counts)
-    _require_room(len(H.rows.data))
-    rows = np.repeat(np.arange(H.n_rows), to_host(H.votes))
-    edges = _pairs(rows, H.n_rows + to_host(H.rows.indices))
-    sizes = np.append(counts, np.ones(H.n_clusters))
-    return _split(problem, "create_graph", sizes, edges, counts[rows])[: H.n_rows]
+    _require_room(len(links.data))
+    rows = np.repeat(np.arange(H.n_rows), to_host(links.stops - links.starts))
+    edges = _pairs(rows, H.n_rows + to_host(links.indices))
+    sizes, weights = np.append(counts, np.ones(H.n_clusters)), counts[rows] * to_host(links.data)
+    return _split(problem, "create_graph", sizes, edges, weights)[: H.n_rows]
 
 
 def cut_coassociation(problem: Problem) -> Array:
@@ -51,15 +51,16 @@ def cut_coassociation(problem: Problem) -> Array:
     def weights(rows: slice) -> Array:
         return similarity.tile(every[rows], every) * H.counts[rows][:, None] * H.counts
 
-    return _split_by_tiles(problem, weights, H.counts)
+    return cut_tiles(problem, weights, H.counts)
 
 
 def cut_dense(problem: Problem, affinity: Array, sizes: Array) -> Array:
     """Split the vertices of a symmetric matrix."""
-    return _split_by_tiles(problem, lambda rows: affinity[rows], sizes)
+    return cut_tiles(problem, lambda rows: affinity[rows], sizes)
 
 
-def _split_by_tiles(problem: Problem, tile: Callable[[slice], Array], sizes: Array) -> Array:
+def cut_tiles(problem: Problem, tile: Callable[[slice], Array], sizes: Array) -> Array:
+    """Split the vertices of a symmetric matrix whose rows `tile` gives."""
     blocks, n_edges = row_blocks(len(sizes), len(sizes)), 0
     for rows in blocks:
         n_edges += int((tile(rows) > 0).sum()) // 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -31,15 +32,14 @@ def kcc(problem: Problem, *, utility: str = "entropy", n_init: int = 10) -> Cut:
     H, k, n_init = problem.H, problem.n_clusters, check_count(n_init, "n_init")
     if k == H.n_rows:
         return Cut(H.backend.xp.arange(k))
-    needed = 80 * H.n_rows * n_init + 48 * H.n_clusters * k
-    require_memory(H.backend, needed, "KCC", "Lower n_init or n_clusters.")
     if H.has_abstentions and not problem.whole.has_abstentions:
         H = _with_other_labels(H)
-    starts = list(_seed(H, k, n_init, problem.rng))
+    starts = list(seed_labels(H, k, n_init, problem.rng))
     if utility == "entropy":
         # U_H bars a row from any centroid that lacks one of its labels, so it stalls early.
-        starts = [_lloyd(H, labels, k, "category")[1] for labels in starts]
-    runs = (_lloyd(H, labels, k, utility) for labels in starts)
+        by_category = partial(_label_costs, H, "category")
+        starts = [lloyd(H, labels, k, by_category)[1] for labels in starts]
+    runs = (lloyd(H, labels, k, partial(_label_costs, H, utility)) for labels in starts)
     return Cut(min(runs, key=lambda run: run[0])[1])
 
 
@@ -113,30 +113,37 @@ def _distances(H: Hypergraph, masses: Array) -> Array:
 
 def _distances_where_labelled(H: Hypergraph, masses: Array) -> Array:
     inside = H.backend.sparse_product(H.columns, masses)
-    return H.backend.sparse_product(H.rows, _label_costs(H, inside, "category"))
+    return H.backend.sparse_product(H.rows, _label_costs(H, "category", inside))
 
 
-def _label_costs(H: Hypergraph, inside: Array, utility: str) -> Array:
+def _label_costs(H: Hypergraph, utility: str, inside: Array) -> Array:
     """Return what each label adds to the distance from each centroid, given its mass in each."""
-    xp = H.backend.xp
-
-    def by_partition(values: Array) -> Array:
-        """Not zero, so that a centroid has no share of any label of a partition it never met."""
-        return xp.maximum(H.partition_sums(values), 1e-300)[H.owners]
-
-    shares = inside / by_partition(inside)
+    xp, shares = H.backend.xp, inside / _by_partition(H, inside)
     if utility == "entropy":
         return -xp.log2(shares + _UNSEEN)
-    squares = by_partition(shares * shares)
+    squares = _by_partition(H, shares * shares)
     return 1 - 2 * shares + squares if utility == "category" else 1 - shares / xp.sqrt(squares)
 
 
-def _seed(H: Hypergraph, k: int, n_runs: int, rng: np.random.Generator) -> Array:
+def squared_costs(H: Hypergraph, vectors: Array, squared_lengths: Array, inside: Array) -> Array:
+    """Likewise for squared distances, where a label stands for its row of symmetric `vectors`."""
+    means = vectors @ (inside / _by_partition(H, inside))
+    return squared_lengths - 2 * (vectors @ means) + _by_partition(H, means * means)
+
+
+def _by_partition(H: Hypergraph, values: Array) -> Array:
+    """Not zero, so that a centroid has no share of any label of a partition it never met."""
+    return H.backend.xp.maximum(H.partition_sums(values), 1e-300)[H.owners]
+
+
+def seed_labels(H: Hypergraph, k: int, n_runs: int, rng: np.random.Generator) -> Array:
     """Label the rows by k-means++ seeds for each run: int32 (runs, rows), no cluster empty.
 
     The gap between two rows is the share of the partitions labelling both that part them.
     """
     backend, xp = H.backend, H.backend.xp
+    needed = 80 * H.n_rows * n_runs + 48 * H.n_clusters * k
+    require_memory(backend, needed, "k-means on the labels", "Lower n_init or n_clusters.")
     runs, clusters = xp.arange(n_runs), xp.arange(H.n_clusters)[:, None]
     gaps, labels = xp.full((n_runs, H.n_rows), 2.0), xp.zeros((n_runs, H.n_rows), np.int32)
     count = partial(backend.sparse_product, H.rows)
@@ -153,12 +160,17 @@ def _seed(H: Hypergraph, k: int, n_runs: int, rng: np.random.Generator) -> Array
     return labels
 
 
-def _lloyd(H: Hypergraph, labels: Array, k: int, utility: str) -> tuple[float, Array]:
-    """Return the summed distance and the labels that Lloyd's algorithm ends with."""
+def lloyd(
+    H: Hypergraph, labels: Array, k: int, label_costs: Callable[[Array], Array]
+) -> tuple[float, Array]:
+    """Return the summed distance and the labels that Lloyd's algorithm ends with.
+
+    `label_costs` takes each label's mass in each centroid, and gives what it adds to the distance.
+    """
     backend, xp, previous = H.backend, H.backend.xp, np.inf
     inside = H.count_by(labels, k)
     for rounds_left in reversed(range(_MAX_ITER + 1)):
-        costs = _label_costs(H, inside, utility)
+        costs = label_costs(inside)
         total = float((costs * inside).sum())
         if previous - total <= _TOLERANCE * abs(total) or rounds_left == 0:
             break

@@ -6,8 +6,8 @@ from types import ModuleType
 
 import numpy as np
 
-from coassoc.backends import require_memory, row_blocks
-from coassoc.backends.base import Array
+from coassoc.backends import require_memory, row_blocks, to_host
+from coassoc.backends.base import Array, Backend
 from coassoc.ensemble.hypergraph import Hypergraph
 
 _NEGLIGIBLE = 1e-12  # products of three such entries are still normal float32 numbers
@@ -39,10 +39,11 @@ def jaccard(gram: Array) -> Array:
     return ratios
 
 
-def connected_triples(H: Hypergraph, decay: float) -> Array:
+def connected_triples(H: Hypergraph, decay: float, against_all: bool = False) -> Array:
     """Liken two clusters of one partition by their shared neighbours: Σ_c min(J_ac, J_bc).
 
-    Only neighbours that both clusters overlap are visited.
+    Only neighbours that both clusters overlap are visited. The best two sisters get `decay`, or
+    with `against_all` the best two clusters of any partitions would.
     """
     require_matrices(H, 6)
     xp, size = H.backend.xp, H.n_clusters
@@ -57,8 +58,22 @@ def connected_triples(H: Hypergraph, decay: float) -> Array:
         seconds, gap = firsts + gap, gap + 1
         shared = xp.minimum(strengths[firsts], strengths[seconds])
         xp.add.at(totals, ends[firsts] * size + ends[seconds], shared)
-    upper = totals.reshape(size, size) * (decay / max(1, int(totals.max())))
+    highest = _best_triples(xp, overlaps) * 2.0**40 if against_all else int(totals.max())
+    upper = totals.reshape(size, size) * (decay / max(1, highest))
     return _with_unit_diagonal(xp, upper + upper.T)
+
+
+def _best_triples(xp: ModuleType, overlaps: Array) -> float:
+    """Return the highest Σ_c min(J_ac, J_bc). No pair can exceed the sum of either of its rows."""
+    bounds, best = to_host(overlaps.sum(axis=1)), 0.0
+    for cluster in np.argsort(-bounds).tolist():
+        if bounds[cluster] <= best:
+            break
+        via = xp.flatnonzero(overlaps[cluster])
+        sums = xp.minimum(overlaps[via], overlaps[cluster, via][:, None]).sum(axis=0)
+        sums[cluster] = 0
+        best = max(best, float(sums.max()))
+    return best
 
 
 def simrank(H: Hypergraph, decay: float, n_iter: int) -> Array:
@@ -85,19 +100,23 @@ def simrank(H: Hypergraph, decay: float, n_iter: int) -> Array:
 
 
 def trajectory_cosines(H: Hypergraph, n_steps: int) -> Array:
-    """Liken clusters by the cosine of their random walks [P, P², ...] on the Jaccard graph.
-
-    The sum S(t) of PⁱPⁱᵀ up to t doubles as S(t) + PᵗS(t)Pᵗᵀ, so the cost is O(K³ log t).
-    """
+    """Liken clusters by their random walks on the Jaccard graph."""
     require_matrices(H, 6)
-    xp, times = H.backend.xp, H.backend.matmul
+    return walk_cosines(H.backend, _without_loops(H.backend.xp, jaccard(H.crossing.table)), n_steps)
+
+
+def walk_cosines(backend: Backend, edges: Array, n_steps: int) -> Array:
+    """Return the cosines between the rows of [P, P², ...], where P walks along a graph's `edges`.
+
+    The sum S(t) of PⁱPⁱᵀ up to t doubles as S(t) + PᵗS(t)Pᵗᵀ, so it takes O(log t) products.
+    """
+    xp, times = backend.xp, backend.matmul
 
     def tidy(matrix: Array) -> Array:
         matrix *= matrix > _NEGLIGIBLE
         return matrix
 
-    walk = _without_loops(xp, jaccard(H.crossing.table))
-    walk = (walk / xp.maximum(walk.sum(axis=1, keepdims=True), _NEGLIGIBLE)).astype(np.float32)
+    walk = (edges / xp.maximum(edges.sum(axis=1, keepdims=True), _NEGLIGIBLE)).astype(np.float32)
     power, products, digits = walk, times(walk, walk.T), f"{n_steps:b}"[1:]
     for place, digit in enumerate(digits):
         products = tidy(products + times(times(power, products), power.T))

@@ -22,10 +22,10 @@ def anchor_count(n_clusters: int) -> int:
     return max(_ANCHORS, 4 * n_clusters)
 
 
-def gather_rows(H: Hypergraph, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+def gather_rows(H: Hypergraph, n_anchors: int, rng: np.random.Generator) -> np.ndarray:
     """Return for each row the anchor row with which it shares the most clusters.
 
-    The first anchors are drawn by their counts. Further ones come from the rows that are worst
+    The first `n_anchors` are drawn by their counts. Further ones come from the rows that are worst
     served, which is where rare clusters are, and only the worst served quarter looks again.
     """
     H = _thinned(H, rng)
@@ -33,9 +33,7 @@ def gather_rows(H: Hypergraph, n_clusters: int, rng: np.random.Generator) -> np.
     overlap, counts = Similarity(backend, H.rows), to_host(H.counts)
     votes = np.maximum(to_host(H.votes), 1)
     anchor_of, asking, shared = np.arange(n), np.arange(n), np.zeros(n, np.float32)
-    anchors = rng.choice(
-        n, min(n, anchor_count(n_clusters)), replace=False, p=counts / counts.sum()
-    )
+    anchors = rng.choice(n, min(n, n_anchors), replace=False, p=counts / counts.sum())
     for round_ in range(_ROUNDS):
         shared[anchors], anchor_of[anchors] = np.inf, anchors
         asking = asking[shared[asking] < np.inf]
@@ -54,7 +52,7 @@ def gather_rows(H: Hypergraph, n_clusters: int, rng: np.random.Generator) -> np.
             break
         served = shared[asking] / votes[asking] + 1e-6 * rng.random(len(asking))
         worst_first = asking[np.argsort(served)]
-        anchors = worst_first[: _ANCHORS // 2]
+        anchors = worst_first[: min(n_anchors, _ANCHORS) // 2]
         asking = np.sort(worst_first[: max(n // 4, np.count_nonzero(shared == 0), len(anchors))])
     if (alone := int((shared == 0).sum())) > MAX_EXACT_ROWS:
         raise ValueError(

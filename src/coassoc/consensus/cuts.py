@@ -21,7 +21,7 @@ from coassoc.scores.weights import cluster_weights, row_weights
 _LIGHTEST = 1e-20  # of the heaviest cluster; keeps a row's count over its degree in float32
 _FIXED_POINT_RANGE = 2.0**38  # leaves the lightest row 24 bits of `weighted_gram`'s 62
 _NEARLY_APART = 1 - 1e-4  # an eigenvalue from which the graph may be disconnected
-_RESTARTS = 3  # as in the transfer cut's source
+RESTARTS = 3  # as in the transfer cut's source
 
 
 def cspa(problem: Problem, *, balanced: bool = False) -> Cut:
@@ -29,7 +29,7 @@ def cspa(problem: Problem, *, balanced: bool = False) -> Cut:
 
     Its normalised form is that of the bipartite graph H·diag(cluster sizes), squared.
     """
-    if _check_switch(balanced):
+    if check_switch(balanced):
         return Cut(classic.cut_coassociation(problem))
     return _cut_rows(problem, problem.H.cluster_sizes, whiten=True)
 
@@ -41,7 +41,9 @@ def hgpa(problem: Problem) -> Cut:
 
 def hbgf(problem: Problem, *, balanced: bool = False) -> Cut:
     """Cut the bipartite graph of points and base clusters (Fern and Brodley 2004)."""
-    return Cut(classic.cut_bipartite(problem)) if _check_switch(balanced) else _cut_rows(problem)
+    if check_switch(balanced):
+        return Cut(classic.cut_bipartite(problem, problem.H.rows))
+    return _cut_rows(problem)
 
 
 def lwgp(problem: Problem, *, theta: float = 0.4) -> Cut:
@@ -52,7 +54,7 @@ def lwgp(problem: Problem, *, theta: float = 0.4) -> Cut:
 def mcla(problem: Problem, *, balanced: bool = False) -> Cut:
     """Group the base clusters by Jaccard, and let the groups vote (Strehl and Ghosh 2002)."""
     require_matrices(problem.H, 4)
-    return _cut_by_jaccard(problem, problem.H.crossing.table, _check_switch(balanced))
+    return _cut_by_jaccard(problem, problem.H.crossing.table, check_switch(balanced))
 
 
 def womc(problem: Problem, *, balanced: bool = False) -> Cut:
@@ -60,7 +62,7 @@ def womc(problem: Problem, *, balanced: bool = False) -> Cut:
     H = problem.H
     require_matrices(H, 5)
     gram = weighted_gram(H, row_weights(H) * H.counts)
-    return _cut_by_jaccard(problem, gram, _check_switch(balanced))
+    return _cut_by_jaccard(problem, gram, check_switch(balanced))
 
 
 def cut_clusters(problem: Problem, affinity: Array) -> Cut:
@@ -103,8 +105,14 @@ def _cut_rows(problem: Problem, weights: Array | None = None, whiten: bool = Fal
     if k == H.n_rows:
         return Cut(H.backend.xp.arange(k))
     embedding, _, values = embed_rows(H, k, rng, weights, whiten)
+    return cut_embedding(problem, embedding, values)
+
+
+def cut_embedding(problem: Problem, embedding: Array, values: np.ndarray) -> Cut:
+    """Group the rows of a spectral embedding that has these eigenvalues."""
+    H, k, rng = problem.H, problem.n_clusters, problem.rng
     return _free_cut(problem, values) or Cut(
-        best_kmeans(H.backend, embedding, k, rng, H.counts, _RESTARTS)[0]
+        best_kmeans(H.backend, embedding, k, rng, H.counts, RESTARTS)[0]
     )
 
 
@@ -158,7 +166,7 @@ def _pieces(H: Hypergraph) -> np.ndarray:
     return Merges.at_level(first, second, 1).pieces(H.n_clusters)[to_host(anchors)]
 
 
-def _check_switch(balanced: object) -> bool:
+def check_switch(balanced: object) -> bool:
     if not isinstance(balanced, bool | np.bool_):
         raise TypeError(f"balanced must be True or False, not {balanced!r}.")
     return bool(balanced)

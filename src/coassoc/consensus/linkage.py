@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from coassoc.backends import to_host
-from coassoc.backends.base import Pooling
+from coassoc.backends.base import Array, Pooling
 from coassoc.consensus import compression
 from coassoc.consensus.problem import Cut, Problem
 from coassoc.ensemble.coassociation import row_similarity
@@ -15,7 +15,7 @@ from coassoc.numerics.linkage.agglomeration import agglomerate
 from coassoc.numerics.linkage.similarity import Similarity, mean_rows
 from coassoc.numerics.linkage.spanning import spanning_forest
 from coassoc.numerics.linkage.tree import Merges
-from coassoc.scores.weights import cluster_weights
+from coassoc.scores.weights import cluster_weights, size_fair_weights
 from coassoc.validation import check_choice, check_weights
 
 LINKAGES = ("average", "single", "complete")
@@ -33,8 +33,22 @@ def lwea(
 
     `partition_weights`, one for each partition of the ensemble, multiply the ECI.
     """
+    return _link_weighted(problem, cluster_weights(problem.H, theta), linkage, partition_weights)
+
+
+def nwca(
+    problem: Problem,
+    *,
+    theta: float = 0.06,
+    linkage: str = "average",
+    partition_weights: Any = None,
+) -> Cut:
+    """LWEA with weights that do not favour the clusters of fine partitions (Zhang et al. 2025)."""
+    return _link_weighted(problem, size_fair_weights(problem.H, theta), linkage, partition_weights)
+
+
+def _link_weighted(problem: Problem, weights: Array, linkage: str, partition_weights: Any) -> Cut:
     H, factors = problem.H, None
-    weights = cluster_weights(H, theta)
     if partition_weights is not None:
         count = problem.whole.n_partitions
         factors = check_weights(H.backend, partition_weights, "partition_weights", count)
@@ -57,19 +71,27 @@ def link(problem: Problem, similarity: Similarity, linkage: str = "average") -> 
     """Build the whole tree of a similarity between the problem's rows, and cut it."""
     check_choice(linkage, "linkage", LINKAGES)
     sizes = to_host(problem.H.counts)
-    compressed = len(sizes) > problem.exact_rows
-    if compressed:
-        anchor_of = compression.gather_rows(problem.H, problem.n_clusters, problem.rng)
-        anchors, groups = np.unique(anchor_of, return_inverse=True)
-        similarity = compression.gathered(similarity, anchors, groups, sizes, linkage == "average")
-        followers = np.flatnonzero(anchor_of != np.arange(len(sizes)))
-        above = _merges(similarity, np.bincount(groups, sizes), linkage).renamed(anchors)
-        merges = Merges.joined([Merges.at_level(anchor_of[followers], followers, 1), above])
-    else:
-        merges = _merges(similarity, sizes, linkage)
-    merges = _completed(problem, merges)
-    labels = merges.take(slice(len(sizes) - problem.n_clusters)).pieces(len(sizes))
-    return Cut(labels, merges, compressed)
+    if len(sizes) <= problem.exact_rows:
+        return cut_tree(problem, _merges(similarity, sizes, linkage), False)
+    n_anchors = compression.anchor_count(problem.n_clusters)
+    anchor_of = compression.gather_rows(problem.H, n_anchors, problem.rng)
+    anchors, groups = np.unique(anchor_of, return_inverse=True)
+    similarity = compression.gathered(similarity, anchors, groups, sizes, linkage == "average")
+    merges = _merges(similarity, np.bincount(groups, sizes), linkage)
+    return cut_tree(problem, with_followers(merges, anchor_of), True)
+
+
+def with_followers(merges: Merges, anchor_of: np.ndarray) -> Merges:
+    """Turn merges of the anchors, in ascending order, into merges of all rows."""
+    followers = np.flatnonzero(anchor_of != np.arange(len(anchor_of)))
+    below = Merges.at_level(anchor_of[followers], followers, 1)
+    return Merges.joined([below, merges.renamed(np.unique(anchor_of))])
+
+
+def cut_tree(problem: Problem, merges: Merges, compressed: bool) -> Cut:
+    """Make the tree of the problem's rows whole, and cut it."""
+    merges, n = _completed(problem, merges), problem.H.n_rows
+    return Cut(merges.take(slice(n - problem.n_clusters)).pieces(n), merges, compressed)
 
 
 def _completed(problem: Problem, merges: Merges) -> Merges:

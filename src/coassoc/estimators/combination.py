@@ -18,7 +18,7 @@ from coassoc.ensemble.shards import merged_ensemble, read_dask_table
 from coassoc.progress import reporting
 from coassoc.selection.candidates import is_choice
 from coassoc.selection.lifetime import choose_by_lifetime
-from coassoc.typing import ClusterCount, LabelTable, Seed, StabilityMeasure
+from coassoc.typing import ClusterCount, Data, LabelTable, Seed, Selection, StabilityMeasure
 from coassoc.validation import check_n_clusters, is_dask, make_rng
 
 
@@ -26,8 +26,10 @@ from coassoc.validation import check_n_clusters, is_dask, make_rng
 def combine(
     labels: Ensemble | LabelTable,
     n_clusters: ClusterCount = "auto",
-    method: str = "lwea",
+    method: str = "nwca",
     *,
+    X: Data | None = None,
+    select: Selection = "clusters",
     keep: float | None = None,
     measure: StabilityMeasure = "bnmi",
     reference: Ensemble | LabelTable | None = None,
@@ -49,6 +51,11 @@ def combine(
         tree is taken, and `evidence` holds the figures.
     method : str
         The consensus function. The manual's page on methods lists them with their options.
+    X : array or sparse matrix of shape (n, d), optional
+        The points' features, which "wosp", "wohb", "tme" and ``select="validity"`` need.
+    select : {"clusters", "joint", "grouped", "hierarchical", "adaptive", "validity"}
+        What `keep` selects: the most stable base clusters, or whole partitions by one of five
+        rules. With a rule, `keep` is a share of the partitions, and 0.5 by default.
     keep : float in (0, 1], optional
         Use only this share of the base clusters, the most stable. Points that they do not cover
         join the cluster with which their mean co-association is highest. The default is 0.5 for
@@ -60,7 +67,8 @@ def combine(
     exact : bool
         Linkage gathers more than 65,536 distinct rows around anchors first, and sets `compressed`.
         The tree that chooses `n_clusters` may do so from 8,192, and sets `evidence.compressed`.
-        Pass True to link all rows, in time quadratic in their number.
+        "pta", "ptgp" and "eccms" do so from 1,536 rows, and "rsec" from 256. Pass True to use all
+        rows, in time quadratic in their number, or cubic for those four.
     literal : bool
         Return the method's own cut, as published. By default the cut is reviewed: a cluster spent
         on stray points or on an arbitrary part of a class goes to a class that was left merged.
@@ -88,7 +96,7 @@ def combine(
     partitions. Journal of Machine Learning Research 3, 583–617.
 
     Huang, Wang and Lai (2018). Locally weighted ensemble clustering. IEEE Transactions on
-    Cybernetics. doi:10.1109/TCYB.2017.2702343
+    Cybernetics. doi:10.1109/TCYB.2017.2702343. The default, "nwca", is a variant of it.
 
     Examples
     --------
@@ -99,7 +107,7 @@ def combine(
     >>> combine(table, 2, method="eac", linkage="single").n_clusters
     2
     """
-    chosen = Method(method, options, keep, measure, reference, exact, literal)
+    chosen = Method(method, options, keep, measure, reference, exact, literal, select, X)
     rng = make_rng(random_state)
     with reporting(verbose):
         if is_dask(labels):
@@ -128,6 +136,8 @@ def _combine_dask(
     """Combine the distinct rows of a Dask array if they are few, and else a sample of its rows."""
     if method.reference is not None:
         raise ValueError("reference cannot be used with a Dask array. Leave it out.")
+    if method.X is not None:
+        raise ValueError("X cannot be used with a Dask array of labels. Pass their compute().")
     tables = read_dask_table(table, backend)
     whole = merged_ensemble(tables)
     if whole is None and method.exact:

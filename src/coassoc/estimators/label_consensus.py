@@ -77,5 +77,15 @@ def _spent_on_strays(ensemble: MemberEnsemble, n_clusters: int) -> int:
     is_stray = H.cluster_sizes <= 2 * few_points(H.n_points, n_clusters)
     spent = to_host(H.partition_sums(is_stray.astype(np.int64)))
     left = np.diff(H.codes.offsets) - spent
-    short = [name for name in set(names) if np.quantile(left[names == name], 0.75) < n_clusters]
+    families = set(names[sees_small_groups(ensemble)])
+    short = [name for name in families if np.quantile(left[names == name], 0.75) < n_clusters]
     return int(spent[np.isin(names, short)].max(initial=0))
+
+
+def sees_small_groups(ensemble: MemberEnsemble) -> np.ndarray:
+    """Mark the members whose small clusters mean something; all, if there are no others.
+
+    CURE and the SOM pass over a small group, DBSCAN calls it noise and pCluster ignores shifts.
+    """
+    is_blind = np.isin(ensemble.member_names, ["cure", "som", "dbscan", "pcluster"])
+    return is_blind if is_blind.all() else ~is_blind

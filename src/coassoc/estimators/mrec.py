@@ -24,7 +24,7 @@ from coassoc.data.workspace import Workspace
 from coassoc.embedding.embedder import Embedder
 from coassoc.ensemble.shards import labels_of_all
 from coassoc.estimators.base import Clusterer, sampled_steps
-from coassoc.estimators.label_consensus import draw_members
+from coassoc.estimators.label_consensus import draw_members, sees_small_groups
 from coassoc.estimators.uelm import UELM
 from coassoc.members.assemble import MemberEnsemble
 from coassoc.members.families.kmeans import CentreLabeller
@@ -131,11 +131,11 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         n_clusters: ClusterCount = 8,
         *,
         members: MemberChoice = ("kmeans", "dbscan", "cure", "som", "pcluster"),
-        n_partitions: int = 30,
+        n_partitions: int = 60,
         cluster_range: tuple[int, int] | None = None,
         n_components: int | None = None,
         n_hidden: int = 1000,
-        regularization: float = 100.0,
+        regularization: float = 1000.0,
         rescale: bool = True,
         literal: bool = False,
         on_error: OnError = "raise",
@@ -281,10 +281,8 @@ def _reviewed(ensemble: MemberEnsemble, labels: Array, n_clusters: int) -> Array
         return None
     H, of_rows = ensemble.H, np.empty(ensemble.H.n_rows, np.int64)
     of_rows[to_host(ensemble.row_of_point)] = to_host(labels)
-    # CURE and the SOM pass over a small class, DBSCAN calls it noise and pCluster ignores shifts.
-    sees_all = ~np.isin(ensemble.member_names, ["cure", "som", "dbscan", "pcluster"])
-    weights = sees_all if sees_all.any() else ~sees_all
-    better = reviewed(H, of_rows, n_clusters, weights.astype(np.float64), only_if_traded=True)
+    weights = sees_small_groups(ensemble).astype(np.float64)
+    better = reviewed(H, of_rows, n_clusters, weights, only_if_traded=True)
     return None if better is None else complete_labels(H, H.backend.asarray(better))
 
 

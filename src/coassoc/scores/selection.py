@@ -161,14 +161,11 @@ def most_stable(scores: np.ndarray, keep: float) -> np.ndarray:
     return rounded >= np.sort(rounded)[-count]
 
 
-def usable_selection(
-    H: Hypergraph, scores: np.ndarray, keep: float, n_clusters: int
-) -> tuple[np.ndarray, Hypergraph, Array]:
+def usable_selection(H: Hypergraph, scores: np.ndarray, keep: float, n_clusters: int) -> np.ndarray:
     """Select clusters, and add the few more that a consensus of all points may need.
 
     A row that shares no cluster at all with a covered row could be placed nowhere, so its most
     stable cluster is added. The share grows until the selection tells `n_clusters` rows apart.
-    Returns the selection, and `H.select` of it.
     """
     backend, xp = H.backend, H.backend.xp
 
@@ -183,7 +180,6 @@ def usable_selection(
         candidates = to_host(stranded)
         ranked = np.append(scores, -np.inf)[candidates].argmax(axis=0)
         selected[candidates[ranked, np.arange(len(ranked))]] = True
-        part, places = H.select(selected)
-        if part.n_rows >= n_clusters or selected.all():
-            return selected, part, places
+        if selected.all() or H.select(selected)[0].n_rows >= n_clusters:
+            return selected
         keep = min(1.0, keep * 1.25)

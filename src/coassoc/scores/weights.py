@@ -88,7 +88,7 @@ def eci(
     [0.47, 1.0, 0.47, 1.0, 1.0, 0.26]
     """
     ensemble = as_ensemble(ensemble, backend)
-    return ensemble.export(ensemble.backend.xp.exp(_log_eci(ensemble.H, theta)))
+    return ensemble.export(ensemble.backend.xp.exp(log_eci(ensemble.H, theta)))
 
 
 @placed
@@ -180,9 +180,16 @@ def row_weights(H: Hypergraph) -> Array:
 
 def cluster_weights(H: Hypergraph, theta: float) -> Array:
     """Eq. 12, normalised before it can underflow."""
-    logarithms = _log_eci(H, theta)
+    logarithms = log_eci(H, theta)
     weights = H.backend.xp.exp(logarithms - logarithms.max())
     return weights / weights.sum()
+
+
+def size_fair_weights(H: Hypergraph, theta: float) -> Array:
+    """NWCA's ECI, in which a split's entropy counts against that of the cluster's own partition."""
+    bits = np.log2(np.maximum(np.diff(H.codes.offsets), 2))
+    logarithms = log_eci(H, theta) / H.backend.asarray(bits)[H.owners]
+    return H.backend.xp.exp(logarithms - logarithms.max())
 
 
 def member_weights(H: Hypergraph, of_clusters: Array) -> Array:
@@ -198,5 +205,5 @@ def agreement(H: Hypergraph, average: str) -> Array:
     return normalised_information(H.backend.xp, total, sizes, sizes.T, joint, average)
 
 
-def _log_eci(H: Hypergraph, theta: float) -> Array:
+def log_eci(H: Hypergraph, theta: float) -> Array:
     return H.splits.entropy / (-check_positive(theta, "theta") * np.log(2))

@@ -5,6 +5,7 @@ from functools import partial
 from coassoc.graphs.neighbourhood import PLAIN, SCALED
 from coassoc.members.families.cure import cure_members
 from coassoc.members.families.dbscan import dbscan_members
+from coassoc.members.families.fesc import fesc_members
 from coassoc.members.families.graph import (
     community_members,
     scaled_kmeans_members,
@@ -27,6 +28,7 @@ FAMILIES: dict[str, Family | GraphFamily] = {
     "kmeans": kmeans_members,
     **GRAPH_FAMILIES,
     "uspec": uspec_members,
+    "fesc": fesc_members,
     "dbscan": dbscan_members,
     "cure": cure_members,
     "som": som_members,
