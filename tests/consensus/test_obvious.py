@@ -5,9 +5,10 @@ import pytest
 from reference.samples import canonical, separated
 from scipy.cluster.hierarchy import fcluster, is_monotonic, is_valid_linkage
 
-from coassoc import CESBNMI, MREC, PCPA, combine
+from coassoc import CESBNMI, MREC, PCPA, Ensemble, combine
 from coassoc.consensus import enhanced, robust
 from coassoc.consensus.methods import FEATURE_METHODS, METHODS
+from coassoc.consensus.review import reviewed
 from coassoc.metrics import ari
 
 UNBALANCED = [name for name in METHODS | FEATURE_METHODS if name != "hgpa"]
@@ -83,12 +84,12 @@ def test_every_estimator(estimator, kind):
 @pytest.mark.parametrize("method", ["lwea", "eac"])
 def test_literal_spends_a_cluster_on_a_stray_and_the_review_does_not(method, backend):
     table, truth = table_of(np.random.default_rng(0), [20] * 3, 6, 0.05, [1])
-    literal, reviewed = (
+    literal, default = (
         combine(table, 3, method, literal=literal, backend=backend, random_state=0).labels
         for literal in (True, False)
     )
     assert np.bincount(literal).min() == 1
-    assert ari(truth, reviewed[:-1]) == 1
+    assert ari(truth, default[:-1]) == 1
 
 
 def test_a_sound_cut_is_left_as_it_is():
@@ -108,3 +109,9 @@ def test_a_range_that_was_given_does_not_grow():
     for settings in ({"cluster_range": (2, 6)}, {"literal": True}):
         model = PCPA(3, n_partitions=10, random_state=0, **settings).fit(X)
         assert model.ensemble_.labels.max() < 6
+
+
+def test_a_review_that_cannot_fit_is_refused():
+    H = Ensemble(np.arange(2**18)[:, None] >> np.array([0, 6, 12]) & 63, backend="cpu").H
+    with pytest.raises(MemoryError, match="literal=True"):
+        reviewed(H, np.arange(H.n_rows), H.n_rows, np.ones(3))

@@ -28,7 +28,7 @@ def centroids(H: Hypergraph, points: Points, weights: Array) -> Array:
     require_memory(backend, 24 * H.n_clusters * d, "The clusters' centroids", "Reduce X first.")
     sums = backend.xp.zeros((H.n_clusters, d))
     for rows in row_blocks(H.n_rows, d):
-        clusters = backend.xp.ascontiguousarray(H.codes.table[:, rows].T)
+        clusters = H.codes._replace(table=H.codes.table[:, rows])
         block = dense_rows(backend, points, rows).astype(np.float64)
         backend.add_to_clusters(clusters, weights[rows], block, sums)
     return sums / backend.sparse_product(H.columns, weights[:, None])

@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from coassoc.backends import get_backend
+from coassoc.backends import get_backend, require_memory
 from coassoc.consensus.borders import Borders, Group
 from coassoc.consensus.splits import NO_SPLIT, Split, split_by_sample, split_by_tree
 from coassoc.ensemble.hypergraph import Hypergraph
@@ -45,6 +45,9 @@ def reviewed(
         return None
     # Its hundreds of small sums each depend on the last, so a GPU would mostly wait.
     borders = Borders(H.on(get_backend("cpu")), n_clusters, weights)
+    count = int(labels.max()) + 1
+    purpose = f"Reviewing the borders between {count:,} clusters"
+    require_memory(borders.H.backend, 56 * count**2, purpose, "Pass literal=True.")
     given = _groups(borders, labels)
     groups = _placed(borders, given)
     traded = _traded(borders, groups, n_clusters, tree)
