@@ -34,7 +34,6 @@ RECORDS = (
     coassoc.Evidence,
     coassoc.members.MemberEnsemble,
 )
-INCOMPLETE = {"coassoc.ConsensusClustering", "coassoc.Evidence", "coassoc.choose_n_clusters"}
 
 
 def documented_methods():
@@ -54,12 +53,7 @@ def faults(name, checks):
     return [message for code, message in validate(name)["errors"] if code in checks]
 
 
-def public_names():
-    incomplete = pytest.mark.xfail(strict=True, reason="its docstring has no example yet")
-    return [pytest.param(name, marks=[incomplete] * (name in INCOMPLETE)) for name in PUBLIC]
-
-
-@pytest.mark.parametrize("name", public_names())
+@pytest.mark.parametrize("name", PUBLIC)
 def test_a_public_name_is_fully_described(name):
     checks = SECTIONS | RESULTS | {"EX01"} | (set() if PUBLIC[name] in RECORDS else PARAMETERS)
     assert faults(name, checks) == []
@@ -70,7 +64,7 @@ def test_a_public_method_is_fully_described(name):
     assert faults(name, SECTIONS | PARAMETERS | RESULTS) == []
 
 
-@pytest.mark.parametrize("name", public_names())
+@pytest.mark.parametrize("name", PUBLIC)
 def test_the_examples_give_what_they_show(name):
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     for example in doctest.DocTestFinder().find(PUBLIC[name], name, globs={}):

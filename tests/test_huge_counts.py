@@ -77,7 +77,7 @@ def test_cut_quality_equals_whole_number_arithmetic(ensemble, row_labels, copies
     a, w, t, v = sum(agreed), sum(within), (pairs * AGREED).sum(), m * pairs.sum()
     score = (a * v - t * w) / math.sqrt(t * (v - t) * w * (v - w))
     weakest = float(min(map(Fraction, agreed, within)))
-    assert_allclose(cut_quality(ensemble.H, row_labels), (score, weakest), 1e-12)
+    assert_allclose(cut_quality(ensemble.H, row_labels)[:2], (score, weakest), 1e-12)
 
 
 def test_metrics_up_to_the_most_rows_in_memory(monkeypatch):

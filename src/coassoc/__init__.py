@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from coassoc.estimators.mrec import MREC
     from coassoc.estimators.pcpa import PCPA
     from coassoc.estimators.uelm import UELM
-    from coassoc.selection.resampling import choose_n_clusters
+    from coassoc.selection.choice import choose_n_clusters
     from coassoc.validation import ConsensusWarning
 
 __version__ = version("coassoc")
@@ -55,13 +55,14 @@ _MODULES = {
     "members": [],
     "estimators.combination": ["combine"],
     "consensus.evidence": ["Evidence"],
-    "selection.resampling": ["choose_n_clusters"],
+    "selection.choice": ["choose_n_clusters"],
     "consensus.results": ["Consensus"],
     "estimators.cesbnmi": ["CESBNMI"],
     "estimators.consensus_clustering": ["ConsensusClustering"],
     "estimators.mrec": ["MREC"],
     "estimators.pcpa": ["PCPA"],
     "estimators.uelm": ["UELM"],
+    "estimators.vertex_labeller": [],  # stored models name it
     "annotated": [],
 }
 

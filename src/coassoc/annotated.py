@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 from coassoc.backends import to_host
 from coassoc.consensus.results import Consensus
 from coassoc.estimators.base import Clusterer
@@ -32,6 +34,7 @@ def cluster_obsm(
     *,
     key_added: str = "consensus",
     model: Clusterer | None = None,
+    levels: bool = False,
     **settings: Any,
 ) -> Clusterer:
     """Cluster the cells by `adata.obsm[key]`.
@@ -46,6 +49,9 @@ def cluster_obsm(
         `obs` gains this categorical column, and the same with `_confidence` appended.
     model : estimator, optional
         Any of this package's clusterers; a new `ConsensusClustering` by default.
+    levels : bool
+        Also write each of a `ConsensusClustering`'s `levels_`, as `key_added` with its number of
+        clusters appended, such as `consensus_12`.
     **settings
         Parameters to set on the model, such as `n_clusters`.
 
@@ -73,7 +79,13 @@ def cluster_obsm(
         raise KeyError(f"adata.obsm has no {key!r}. It has: {', '.join(adata.obsm) or 'nothing'}.")
     model = ConsensusClustering() if model is None else model
     model.set_params(**settings)
+    if levels and not isinstance(model, ConsensusClustering):
+        raise ValueError(f"{type(model).__name__} has no levels. Use ConsensusClustering.")
     _write(adata, key_added, model.fit(adata.obsm[key]).consensus_)
+    if levels and isinstance(model, ConsensusClustering):
+        table: Any = model.levels_
+        for level in to_host(table.compute() if is_dask(table) else table).T:
+            adata.obs[f"{key_added}_{level.max() + 1}"] = _categories(level, level.max() + 1)
     return model
 
 
@@ -131,13 +143,17 @@ def combine_obs(
 
 
 def _write(adata: Annotated, key: str, result: Consensus) -> None:
-    import pandas  # AnnData needs it; this package does not
-
     labels, confidence = result.labels, result.confidence
     if is_dask(labels):  # together, so that the rows are read once
         import dask
 
         labels, confidence = dask.compute(labels, confidence)
-    names = [str(label) for label in range(result.n_clusters)]
-    adata.obs[key] = pandas.Categorical.from_codes(to_host(labels), names)
+    adata.obs[key] = _categories(to_host(labels), result.n_clusters)
     adata.obs[f"{key}_confidence"] = to_host(confidence)
+
+
+def _categories(labels: np.ndarray, n_clusters: int) -> Any:
+    """Label -1 becomes a missing value."""
+    import pandas  # AnnData needs it; this package does not
+
+    return pandas.Categorical.from_codes(labels, [str(label) for label in range(n_clusters)])

@@ -50,6 +50,13 @@ def test_labels_agree_with_one_machine(backend, shard, computed, model, sampled)
     loaded = pickle.loads(pickle.dumps(model)).set_params(backend="cpu")
     assert loaded.labels_ is None
     np.testing.assert_array_equal(loaded.predict(X), labels)
+    if isinstance(model, ConsensusClustering):  # each row has its anchor's confidence
+        model = loaded._labeller
+        own = loaded._map(
+            lambda at, rows: [*model.results(at, model.finder.locate(at, rows))][1], X
+        )
+        np.testing.assert_allclose(confidence, own, 1e-4)
+        return
     table = loaded._map(lambda *rows: loaded.ensemble_.labeller(*rows).T, X)
     whole = Consensus.of_points(Ensemble(table, backend="cpu"), "any", labels)
     np.testing.assert_allclose(confidence, whole.confidence)

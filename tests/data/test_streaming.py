@@ -65,6 +65,10 @@ def test_a_streamed_dataframe_gives_series_that_agree_with_a_whole_fit(host_memo
     table = model._map(lambda *rows: model.ensemble_.labeller(*rows).T, frame)
     ensemble = Ensemble(pd.DataFrame(table, frame.index), backend="cpu")
     whole = Consensus.of_points(ensemble, "any", model.labels_.to_numpy())
+    if isinstance(model, ConsensusClustering):  # its confidence comes from the graphs
+        whole = model.consensus_
+        assert whole.confidence.index.equals(frame.index)
+        assert whole.confidence.median() > 0.99
     for result in (model.consensus_, pickle.loads(pickle.dumps(model)).consensus_):
         pd.testing.assert_series_equal(result.confidence, whole.confidence)
         pd.testing.assert_series_equal(result.runner_up, whole.runner_up)

@@ -14,7 +14,8 @@ from sklearn.metrics.cluster import contingency_matrix
 from coassoc import ConsensusClustering, ConsensusWarning, Ensemble
 from coassoc.backends import to_host
 from coassoc.consensus.methods import METHODS
-from coassoc.graphs import neighbourhood
+from coassoc.graphs import vertices
+from coassoc.graphs.finder import VertexFinder
 from coassoc.members import FAMILIES
 
 X, TRUTH = separated([40, 25, 15])
@@ -173,7 +174,7 @@ def test_the_walk_moves_a_few_points():
 
 
 def test_rows_beyond_the_vertices_follow_the_nearest(backend, monkeypatch):
-    monkeypatch.setattr(neighbourhood, "MAX_VERTICES", 60)
+    monkeypatch.setattr(vertices, "MAX_VERTICES", 60)
     assert_finds(*separated([50, 40, 30]), backend=backend)
 
 
@@ -181,7 +182,7 @@ def test_rows_beyond_the_vertices_follow_the_nearest(backend, monkeypatch):
     "members", [["community", "spectral"], ["community", "kmeans", "spectral"]]
 )
 def test_the_ensemble_of_the_vertices_is_that_of_all_rows(backend, monkeypatch, members):
-    monkeypatch.setattr(neighbourhood, "MAX_VERTICES", 60)
+    monkeypatch.setattr(vertices, "MAX_VERTICES", 60)
     ours = fit(OVERLAPPING, backend=backend, members=members, n_partitions=3).ensemble_
     written_out = Ensemble(to_host(ours.labeller(ours.backend, OVERLAPPING)).T, backend=backend)
     assert (ours.n_points, ours.n_distinct_rows) == (300, written_out.n_distinct_rows)
@@ -190,10 +191,11 @@ def test_the_ensemble_of_the_vertices_is_that_of_all_rows(backend, monkeypatch, 
 
 
 def test_predict_searches_the_vertices_once_among_mixed_members(monkeypatch):
-    monkeypatch.setattr(neighbourhood, "MAX_VERTICES", 60)
+    monkeypatch.setattr(vertices, "MAX_VERTICES", 60)
     model = fit(OVERLAPPING, members=["community", "kmeans", "spectral"], n_partitions=6)
-    finder = neighbourhood.VertexFinder
-    with mock.patch.object(finder, "find", autospec=True, side_effect=finder.find) as find:
+    with mock.patch.object(
+        VertexFinder, "locate", autospec=True, side_effect=VertexFinder.locate
+    ) as find:
         model.predict(OVERLAPPING)
         model.ensemble_.labeller(model.ensemble_.backend, OVERLAPPING)
     assert find.call_count == 2
@@ -202,7 +204,7 @@ def test_predict_searches_the_vertices_once_among_mixed_members(monkeypatch):
 @pytest.mark.parametrize("refine", [True, False])
 @pytest.mark.parametrize("members", ["kmeans", KMeans(n_init=1), "spectral"])
 def test_predict_repeats_the_labels_of_rows_beyond_the_vertices(monkeypatch, members, refine):
-    monkeypatch.setattr(neighbourhood, "MAX_VERTICES", 60)
+    monkeypatch.setattr(vertices, "MAX_VERTICES", 60)
     assert fit(OVERLAPPING, members=members, n_partitions=5, refine=refine).n_clusters_ == 3
 
 

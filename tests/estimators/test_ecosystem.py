@@ -35,7 +35,13 @@ pickle.dump(answers, sys.stdout.buffer)
 def test_scikit_learns_checks(monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     for model, check in estimator_checks_generator(ConsensusClustering(n_partitions=5)):
-        check(model)
+        # These take anything with predict_proba for a classifier of their own four classes.
+        if check.func.__name__.startswith("check_estimator_sparse_"):
+            with monkeypatch.context() as patch:
+                patch.delattr(ConsensusClustering, "predict_proba")
+                check(model)
+        else:
+            check(model)
 
 
 def test_a_grid_search_over_a_pipeline():

@@ -32,3 +32,14 @@ def separated(sizes, d=5, seed=0):
     centres = rng.normal(size=(len(sizes), d))
     gaps = np.linalg.norm(centres[:, None] - centres, axis=2)
     return 12 * centres[truth] / gaps[gaps > 0].min() + rng.normal(size=(len(truth), d)), truth
+
+
+def far_blobs(rng, sizes, d):
+    """Unit Gaussians at random places at least 20 apart, and each row's blob."""
+    centres, side = [], 24 * len(sizes) ** (1 / d)
+    while len(centres) < len(sizes):
+        centre, side = rng.uniform(0, side, d), side * 1.002
+        if all(np.linalg.norm(centre - other) >= 20 for other in centres):
+            centres.append(centre)
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    return np.array(centres)[truth] + rng.normal(size=(len(truth), d)), truth

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import monti
 from reference.samples import canonical, noisy_table, separated
 from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
 
 from coassoc import (
     CESBNMI,
@@ -15,9 +16,8 @@ from coassoc import (
     choose_n_clusters,
     combine,
 )
-from coassoc.backends import get_backend, to_host
 from coassoc.backends import threads as runtime
-from coassoc.graphs.neighbour_graph import NeighbourGraph
+from coassoc.backends import to_host
 from coassoc.members import make_ensemble
 from coassoc.selection.figures import ambiguity, cut_quality
 
@@ -37,7 +37,12 @@ def test_the_figures_equal_those_of_montis_dense_matrix(backend, abstain):
     of_rows = np.empty(ensemble.n_distinct_rows, np.int64)
     of_rows[to_host(ensemble.row_of_point)] = labels
     quality = cut_quality(ensemble.H, ensemble.backend.asarray(of_rows))
-    assert_allclose(quality, [monti.score(table, labels), monti.weakest(table, labels)])
+    assert_allclose(quality[:2], [monti.score(table, labels), monti.weakest(table, labels)])
+    labelled = table.T >= 0
+    rand = [
+        adjusted_rand_score(own[at], labels[at]) for own, at in zip(table.T, labelled, strict=True)
+    ]
+    assert_allclose(quality.rand, rand)
     figures = ambiguity(ensemble.H, np.random.default_rng(0))
     assert_allclose(figures, [monti.pac(table), monti.cdf_area(table)], rtol=1e-5)
 
@@ -58,18 +63,12 @@ def test_it_does_not_halve_blobs_along_one_feature(sizes, constants):
         assert choose(data, range(2, 10), null_test=False).best == len(sizes)
 
 
-def test_spare_neighbours_give_the_graph_of_a_resample(backend):
-    engine, rng = get_backend(backend), np.random.default_rng(0)
-    points, kept = rng.random((100, 3), np.float32), np.sort(rng.permutation(100)[:80])
-    links = NeighbourGraph.build(engine, engine.asarray(points), rng, 0.8).links_among(kept)
-    searched = NeighbourGraph.build(engine, engine.asarray(points[kept]), rng).edges
-    assert_allclose((links + links.T).toarray(), searched.toarray(), rtol=1e-5)
-
-
 @pytest.mark.parametrize("row_fraction", [0.01, 0.3, 1])
 @pytest.mark.filterwarnings("ignore:The best number")
 def test_resamples_of_any_size(row_fraction):
-    evidence = choose(X, [1, 2, 3], row_fraction=row_fraction, null_test=False, n_resamples=3)
+    evidence = choose(
+        X, [1, 2, 3], members="kmeans", row_fraction=row_fraction, null_test=False, n_resamples=3
+    )
     assert np.isfinite(evidence.score).all()
 
 

@@ -78,8 +78,8 @@ def lazy(call, *arguments, **settings):
 
 def beyond_the_vertices():
     """Some rows have another label than their vertex, so `predict` asks the members too."""
-    home = "graphs" if hasattr(coassoc, "storage") else "members"
-    with mock.patch(f"coassoc.{home}.neighbourhood.MAX_VERTICES", 12):
+    home = "graphs.vertices" if hasattr(coassoc, "storage") else "members.neighbourhood"
+    with mock.patch(f"coassoc.{home}.MAX_VERTICES", 12):
         return fitted(ConsensusClustering, n=60, spread=3, members="kmeans")
 
 

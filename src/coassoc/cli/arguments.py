@@ -42,6 +42,11 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="scale each feature to unit variance first",
     )
+    for option, meaning in (
+        ("--levels", "also write the other levels that are worth looking at"),
+        ("--noise", "give outliers the cluster -1, and write each row's outlier score"),
+    ):
+        parsers["cluster"].add_argument(option, action="store_true", help=meaning)
     _add_engine_options(parsers["demo"])
     return parser
 

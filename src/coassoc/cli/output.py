@@ -17,8 +17,6 @@ import pyarrow.csv
 from coassoc.cli.cells import NUMBER, Column
 from coassoc.cli.messages import say
 
-_RESULT_NAMES = ("cluster", "confidence")
-
 
 def check_paths(source: Path, output: Path, report: Path | None) -> None:
     if output.suffix.lower() not in (".csv", ".tsv", ".txt"):
@@ -53,11 +51,11 @@ def drafted(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_rows(
-    file: BinaryIO, path: Path, ids: list[Column], labels: np.ndarray, confidence: np.ndarray
+    file: BinaryIO, path: Path, ids: list[Column], results: dict[str, np.ndarray]
 ) -> None:
     names = [column.name or ("id" if at == 0 else f"id{at + 1}") for at, column in enumerate(ids)]
-    names = [f"input_{name}" if name.lower() in _RESULT_NAMES else name for name in names]
-    header = _as_text(pa.array([*names, *_RESULT_NAMES]))
+    names = [f"input_{name}" if name.lower() in results else name for name in names]
+    header = _as_text(pa.array([*names, *results]))
     texts = [_as_text(column.text()) for column in ids]
     # A spreadsheet set to another delimiter would start a new cell inside unquoted text.
     may_split = any(_holds(cells, r'[,;"\t\r\n]') for cells in (header, *texts))
@@ -67,7 +65,8 @@ def write_rows(
         quoting_style="needed" if may_split else "none",
     )
     top = [header[at : at + 1] for at in range(len(header))]
-    for columns in (top, [*texts, labels, confidence.astype(float).round(6)]):
+    numbers = [values.round(6) for values in results.values()]
+    for columns in (top, [*texts, *numbers]):
         pyarrow.csv.write_csv(pa.table(columns, names=header.to_pylist()), file, options)
 
 

@@ -36,7 +36,14 @@ def render_report(model: Any, X: Any, arguments: argparse.Namespace) -> str:
         f"{__version__}. Mean confidence {result.confidence.mean():.2f}."
     )
     if unlabelled := (labels < 0).sum():
-        summary += f" Every partition abstains on {unlabelled:,} rows."
+        cause = (
+            "are outliers" if getattr(model, "noise", False) else "have no label in any partition"
+        )
+        summary += f" {unlabelled:,} rows {cause}."
+    if (evidence := result.evidence) is not None and len(evidence.levels) > 1:
+        summary += f" Levels worth looking at: {', '.join(map(str, evidence.levels))} clusters."
+        if evidence.rivals:
+            summary += f" Nearly as good as this one: {', '.join(map(str, evidence.rivals))}."
     sizes = np.bincount(labels[labels >= 0])
     rows = [
         _row("td", (number, f"{size:,}", f"{size / len(labels):.1%}", f"{stability:.2f}"))

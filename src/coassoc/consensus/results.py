@@ -98,6 +98,7 @@ class Consensus(Stored):
     linked: Linked | None = None
     extension: Extension | None = None
     sampled: tuple[str, ...] = ()
+    from_graphs: Extension | None = None  # results for the ensemble's own points
 
     def __post_init__(self) -> None:
         self.backend, self.n_clusters = self.ensemble.backend.name, int(self.row_labels.max()) + 1
@@ -131,28 +132,32 @@ class Consensus(Stored):
     def __repr__(self) -> str:
         return f"Consensus({self.n_clusters} clusters by {self.method!r} from {self.ensemble!r})"
 
+    @property
+    def _given(self) -> Extension | None:
+        return self.extension or self.from_graphs
+
     @cached_property
     def labels(self) -> Result:
-        if self.extension:
-            return self.extension.labels
+        if self._given:
+            return self._given.labels
         return self.ensemble.per_point(self.row_labels, "cluster")
 
     @cached_property
     def confidence(self) -> Result:
-        if self.extension:
-            return self.extension.confidence
+        if self._given:
+            return self._given.confidence
         return self.ensemble.per_point(self._item_consensus[0], "confidence")
 
     @cached_property
     def runner_up(self) -> Result:
-        if self.extension:
-            return self.extension.runner_up
+        if self._given:
+            return self._given.runner_up
         return self.ensemble.per_point(self._item_consensus[1], "runner_up")
 
     @cached_property
     def cluster_stability(self) -> Result:
-        if self.extension:
-            return self.extension.cluster_stability
+        if self._given:
+            return self._given.cluster_stability
         of_rows = (self.row_labels, self._item_consensus[0], to_host(self.ensemble.H.counts))
         return self.ensemble.export(mean_confidence(*confidence_sums(self.n_clusters, *of_rows)))
 

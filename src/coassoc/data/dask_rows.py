@@ -64,7 +64,7 @@ class DaskRows(Shards):
         """Bring some rows to the client, the same ones however they are chunked."""
         import dask
 
-        rows, recipe = self._sampled_rows(rng), _once(self.recipe)
+        rows, recipe = self.sampled_rows(rng), _once(self.recipe)
         bounds = np.cumsum((0, *self.arrays[0].chunks[0]))
         shares = np.split(rows, np.searchsorted(rows, bounds[1:-1]))
         parts = [

@@ -54,6 +54,10 @@ class Rows(ABC):
     def sample(self, rng: np.random.Generator) -> Any:
         """Return as many of the rows as this process may hold, in their order."""
 
+    def sampled_rows(self, rng: np.random.Generator) -> np.ndarray:
+        """Return the numbers of the rows that `sample` draws with this generator."""
+        return np.arange(self.shape[0])
+
     @abstractmethod
     def sum(self, step: Step, merge: Merge = add) -> Any:
         """Merge the host arrays that `step` gives for the pieces, in a fixed order."""

@@ -70,6 +70,6 @@ class Shards(Rows):
     def _aligned(self, array: Any) -> Any:
         return array
 
-    def _sampled_rows(self, rng: np.random.Generator) -> np.ndarray:
+    def sampled_rows(self, rng: np.random.Generator) -> np.ndarray:
         n, size = self.shape[0], self.sample_size
         return np.arange(n) if n <= size else np.sort(rng.choice(n, size, replace=False))

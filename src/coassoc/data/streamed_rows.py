@@ -60,7 +60,7 @@ class StreamedRows(Shards):
         return StreamedRows(backend.name, form, (X,), rows, cause)
 
     def sample(self, rng: np.random.Generator) -> Any:
-        return self.recipe(get_backend(self.backend), self.arrays[0][self._sampled_rows(rng)])
+        return self.recipe(get_backend(self.backend), self.arrays[0][self.sampled_rows(rng)])
 
     def sum(self, step: Step, merge: Merge = add) -> Any:
         return reduce(merge, self._pieces(step))

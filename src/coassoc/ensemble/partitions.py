@@ -15,6 +15,7 @@ from coassoc.backends import (
     occurrences,
     require_memory,
     row_blocks,
+    to_host,
 )
 from coassoc.backends.base import Array, Backend, Codes, owners_of
 from coassoc.backends.placement import placed
@@ -275,6 +276,18 @@ class Ensemble(Stored):
         """
         table, offsets = self.H.codes
         return Codes(self.backend.xp.take(table, self.row_of_point, axis=1), offsets)
+
+    def weighted(self, weights: np.ndarray) -> Self:
+        """Return a copy in which each point counts by its weight, in whole numbers from 1.
+
+        :meta private:
+        """
+        if (weights != weights.round()).any() or weights.sum() >= 2**31:
+            weights = weights / weights.max()
+            weights *= min(16 * len(weights), 2**30) / weights.sum()
+        counts = np.bincount(to_host(self.row_of_point), weights).round().clip(min=1)
+        H = Hypergraph(self.backend, self.H.codes, self.backend.asarray(counts, np.int64))
+        return self._with(H=H)
 
     def split_by(self, labels: Array) -> tuple[Ensemble, Array, Array]:
         """Return a copy with rows split by the points' labels, and their parents and labels.

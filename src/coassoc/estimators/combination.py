@@ -47,8 +47,8 @@ def combine(
     labels : Ensemble or label table of shape (n, M)
         One partition a column; see `Ensemble`. A Dask array gives lazy results.
     n_clusters : int, "auto" or list of int
-        With "auto" or a list of candidates, the number that lasts longest in the average-linkage
-        tree is taken, and `evidence` holds the figures.
+        With "auto" or a list of candidates, a number is taken that lasts long in the linkage tree
+        and agrees with the partitions, and `evidence` holds the figures.
     method : str
         The consensus function. The manual's page on methods lists them with their options.
     X : array or sparse matrix of shape (n, d), optional

@@ -17,7 +17,7 @@ from coassoc.ensemble.hypergraph import require_contingency
 from coassoc.ensemble.shards import ensemble_of_all
 from coassoc.estimators.base import Clusterer, sampled_steps
 from coassoc.members.assemble import MemberEnsemble, assemble, draw_cluster_counts
-from coassoc.selection.resampling import decide_n_clusters
+from coassoc.selection.choice import decide_n_clusters
 
 _MOST_DRAWS = 7  # each about doubles the clusters that members have for far points
 
@@ -30,7 +30,7 @@ def fit_by_labels(
     rng: np.random.Generator,
 ) -> tuple[MemberEnsemble, Consensus, ConsensusLabeller]:
     """Make members and combine them. `default_range` takes the numbers of rows and of clusters."""
-    n_clusters, evidence = decide_n_clusters(workspace, model.n_clusters, rng)
+    n_clusters, evidence, _ = decide_n_clusters(workspace, model.n_clusters, rng)
 
     default = default_range(workspace.n_rows, n_clusters)
     ensemble = draw_members(model, workspace, n_clusters, default, method.literal, rng)

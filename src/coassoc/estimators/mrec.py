@@ -30,7 +30,7 @@ from coassoc.members.assemble import MemberEnsemble
 from coassoc.members.families.kmeans import CentreLabeller
 from coassoc.numerics.kmeans import best_kmeans
 from coassoc.progress import reporting
-from coassoc.selection.resampling import decide_n_clusters
+from coassoc.selection.choice import decide_n_clusters
 from coassoc.storage.parts import stored
 from coassoc.typing import ClusterCount, Data, MemberChoice, OnError, Result, Seed
 from coassoc.validation import make_rng, warn
@@ -166,7 +166,7 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
             rescale = UnitRanges.of(rows.extremes) if self.rescale else None
             workspace = Workspace.of(rows.then(rescale), rng)
             backend, rows, n = workspace.backend, workspace.rows, workspace.n_rows
-            n_clusters, evidence = decide_n_clusters(workspace, self.n_clusters, rng)
+            n_clusters, evidence, _ = decide_n_clusters(workspace, self.n_clusters, rng)
 
             # Members
             default = (n_clusters, max(min(math.isqrt(n), _FINEST), 2 * n_clusters))

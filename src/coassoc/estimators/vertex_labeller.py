@@ -1,16 +1,15 @@
-"""Labelling rows by their nearest vertex of the neighbour graphs."""
+"""How a `ConsensusClustering` that was stored by version 0.1.0 labels rows."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from coassoc.backends import to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.consensus.results import Consensus
-from coassoc.graphs.neighbourhood import Neighbourhood, VertexFinder
+from coassoc.graphs.finder import VertexFinder
 from coassoc.members.labeller import MemberLabeller, at_vertices
 from coassoc.storage.parts import stored
 
@@ -36,22 +35,3 @@ class VertexLabeller:
             return after
         labels = self.unrefined.assign(backend, self.members(backend, X, vertices))
         return backend.xp.where(labels == before, after, labels)
-
-
-def follow_vertices(
-    core: Consensus,
-    members: MemberLabeller,
-    neighbourhood: Neighbourhood,
-    before: Array,
-    after: Array,
-) -> tuple[Consensus, VertexLabeller]:
-    """Move the rows that had their vertex's label `before` to its label `after`.
-
-    Also returns the labeller that does the same for any row.
-    """
-    labels, vertices = core.row_labels[core.ensemble.row_of_point], neighbourhood.vertex_of_row
-    follows = labels == before[vertices]
-    labeller = VertexLabeller(neighbourhood.finder, np.stack([to_host(before), to_host(after)]))
-    if not follows.all() and not members.unable:
-        labeller = replace(labeller, members=members, unrefined=core)
-    return core.amended(neighbourhood.backend.xp.where(follows, after[vertices], labels)), labeller

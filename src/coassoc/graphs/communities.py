@@ -58,28 +58,11 @@ def _parts(graph: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.nd
     return graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False), graph.data
 
 
-def merge_groups(edges: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Merge groups of cells down to each of `counts`, by average linkage of edges over volumes."""
-    size = int(groups.max()) + 1
-    between = _pool(edges, groups, size)
-    volumes = between.sum(axis=1)
-    merges = agglomerate_matrix(between / volumes / volumes[:, None] * volumes.sum(), volumes)
-    cuts = [merges.take(slice(max(0, size - count))).pieces(size) for count in counts]
-    return np.take(cuts, groups, axis=1)
-
-
-@kernel
-def _pool(edges: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:
-    """Sum a dense matrix by groups: whole rows first, which vectorises."""
-    rows, between = np.zeros((size, len(groups))), np.zeros((size, size))
-    for a in range(len(groups)):
-        group = groups[a]
-        for b in range(len(groups)):
-            rows[group, b] += edges[a, b]
-    for group in range(size):
-        for b in range(len(groups)):
-            between[group, groups[b]] += rows[group, b]
-    return between
+def merge_communities(edges: np.ndarray, count: int) -> np.ndarray:
+    """Merge the vertices of a dense graph down to `count`, by average linkage over volumes."""
+    volumes = edges.sum(axis=1)
+    merges = agglomerate_matrix(edges / volumes / volumes[:, None] * volumes.sum(), volumes)
+    return merges.take(slice(max(0, len(edges) - count))).pieces(len(edges))
 
 
 @kernel

@@ -1,8 +1,7 @@
-"""A graph of nearest neighbours, and the small graph of cells that stands for it."""
+"""A graph of nearest neighbours, and the cost of cutting it."""
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,120 +10,105 @@ import scipy.sparse
 from coassoc.backends import to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.backends.compiler import kernel
-from coassoc.backends.points import sparse_rows
-from coassoc.graphs.communities import communities, contract
-from coassoc.numerics.kmeans import KMeansSettings, kmeans
 from coassoc.numerics.neighbours import NeighbourIndex
 
-N_NEIGHBOURS = 10
-NEGLIGIBLE_CUT = 0.002
-"""Cuts that sever less than this share of the edges are about equally good."""
-_SHARPNESS = 4.0
-ROUGH = KMeansSettings(max_iter=30, tol=2e-3)
-"""For k-means runs whose exact optimum does not matter."""
+_DECAY = 3.0  # the farthest neighbour weighs about e⁻³ of the nearest
+_JUMP = 3.0  # times the usual growth of d² from half the rank: such an edge spans empty space
+_HOPS = 3  # within which a denser region makes a point's own count as sparse
+_CUTS_FROM = 2**15  # points, which come in random order
+_TINY = 1e-30
+
+
+class Linking(NamedTuple):
+    n_neighbours: int
+    by_distance: float  # the share of an edge's decay that follows its length, and not its rank
 
 
 class NeighbourGraph(NamedTuple):
     points: Array
     edges: scipy.sparse.csr_array  # symmetric, on the host like what follows
-    spacing: float  # the median distance to the farthest neighbour
-    squares: np.ndarray  # of the distances to the neighbours, and to any spare ones
-    targets: np.ndarray
+    cores: np.ndarray  # each point's mean squared distance to its nearer neighbours
 
     @staticmethod
     def build(
-        backend: Backend, points: Array, rng: np.random.Generator, row_fraction: float = 1.0
+        backend: Backend, points: Array, linking: Linking, rng: np.random.Generator
     ) -> NeighbourGraph:
-        """Link the points, and keep spare neighbours for resamples of `row_fraction` of them."""
-        n, count = len(points), _neighbour_count(len(points))
-        depth = math.ceil((count + 4 * (count * (1 - row_fraction)) ** 0.5) / row_fraction)
-        found = NeighbourIndex.build(backend, points, rng).search(backend, None, depth + 1)
+        """Link each point to its nearest neighbours, or to a quarter of the points if fewer."""
+        n, count = len(points), min(linking.n_neighbours, max(2, len(points) // 4))
+        found = NeighbourIndex.build(backend, points, rng).search(backend, None, count + 1)
         first = min(1, n - 1)  # skips the point itself, unless it is alone
         squares, targets = (to_host(part)[:, first:] for part in found)
-        links = _links(squares[:, :count], targets[:, :count])
-        spacing = float(np.median(squares[:, :count][:, -1])) ** 0.5
-        return NeighbourGraph(points, links + links.T, spacing, squares, targets)
+        count = squares.shape[1]
+        cores = squares[:, : max(2, 2 * count // 3)].mean(axis=1)
+        bounds = np.arange(n + 1, dtype=np.int32) * count  # int64 would widen the indices too
+        weights = _weights(squares, targets, cores, linking.by_distance).astype(np.float64)
+        links = scipy.sparse.csr_array((weights.ravel(), targets.ravel(), bounds), (n, n))
+        return NeighbourGraph(points, links + links.T, cores)
 
-    def links_among(self, kept: np.ndarray) -> scipy.sparse.csr_array:
-        """Link each of the `kept` points one way to its nearest among them, without a search."""
-        numbers = np.full(len(self.targets), -1, np.int32)
-        numbers[kept] = np.arange(len(kept))
-        count = _neighbour_count(len(kept))
-        return _links(*_first_kept(self.squares, self.targets, kept, numbers, count))
+    def conductances(self, table: np.ndarray) -> np.ndarray:
+        """Return each partition's mean over its clusters of their share of edge weight that is cut.
+
+        That is the normalised cut over the number of clusters, scaled so that it is about 1 for
+        random labels and exactly 1 for a single cluster. `table` is (points, partitions), and an
+        edge counts only if both its ends have a label.
+        """
+        edges = self.edges
+        bounds = edges.indptr[: _CUTS_FROM + 1]
+        cuts, volumes = _cuts(bounds, edges.indices, edges.data, table, int(table.max()) + 1)
+        by_chance = volumes * (1 - volumes / np.maximum(volumes.sum(axis=1)[:, None], _TINY))
+        shares = np.divide(cuts, by_chance, out=1.0 * (volumes > 0), where=by_chance > 0)
+        n_clusters = (volumes > 0).sum(axis=1)
+        means = np.minimum(shares, 1).sum(axis=1) / np.maximum(n_clusters, 1)
+        return np.where(n_clusters > 1, means, 1)
 
 
-def normalised_cut(severed: Array, total: Array, together: Array) -> np.ndarray:
-    """Return the share of edge weight that a partition severs, over the share that chance would.
+def _weights(
+    squares: np.ndarray, targets: np.ndarray, cores: np.ndarray, share: float
+) -> np.ndarray:
+    """Weigh edges down with their rank, across empty space, and in sparse regions.
 
-    `together` is the chance that two points share a cluster. A single cluster severs nothing and
-    says nothing, so it scores 1, as chance does.
+    Ranks work alike in any number of dimensions. The second factor frees a cluster that is smaller
+    than a neighbourhood, and the third keeps background noise from bridging clusters.
     """
-    expected = np.asarray(total * (1 - together))
-    return np.divide(severed, expected, out=np.ones(expected.shape), where=expected > 0)
+    count = squares.shape[1]
+    beyond_nearest = squares - squares[:, :1]
+    by_distance = beyond_nearest / np.maximum(beyond_nearest[:, -1:], _TINY)
+    by_rank = np.arange(count, dtype=np.float32) / count
+    weights = np.exp(-_DECAY * (share * by_distance + (1 - share) * by_rank))
 
+    half_ranks = np.maximum(np.arange(count) // 2, min(2, count - 1))
+    growth = max(1.0, float(np.median(squares[:, -1] / (squares[:, half_ranks[-1]] + 1e-20))))
+    reach = _JUMP * min(growth, 4) * squares[:, half_ranks] + _TINY  # on a line, it is 4
+    nearness = np.minimum.accumulate(reach / np.maximum(squares, reach), axis=1)
 
-def _neighbour_count(n_points: int) -> int:
-    return min(N_NEIGHBOURS, max(2, n_points // 4))
-
-
-def _links(squares: np.ndarray, targets: np.ndarray) -> scipy.sparse.csr_array:
-    """Weigh each point's edges on its own scale, so that density and outliers do not matter."""
-    n, count = squares.shape
-    weights = np.exp(-_SHARPNESS * squares / np.maximum(squares[:, -1:], 1e-30))
-    bounds = np.arange(n + 1, dtype=np.int32) * count  # int64 would widen the indices too
-    parts = (weights.ravel().astype(np.float64), targets.ravel(), bounds)
-    return scipy.sparse.csr_array(parts, (n, n))
+    # A region is sparse only beside a denser one. A sparse cluster on its own keeps its weight.
+    densest, reachable = cores, np.where(nearness == 1, targets, targets[:, :1])
+    for _ in range(_HOPS):
+        densest = np.minimum(densest, densest[reachable].min(axis=1))
+    usual = np.maximum(2 * densest, max(float(np.median(cores)), _TINY))
+    density = usual / np.maximum(cores, usual)
+    return weights * np.minimum(density[:, None], density[targets]) * np.square(nearness**2) + 1e-12
 
 
 @kernel
-def _first_kept(
-    squares: np.ndarray, targets: np.ndarray, kept: np.ndarray, numbers: np.ndarray, count: int
+def _cuts(
+    bounds: np.ndarray, targets: np.ndarray, weights: np.ndarray, table: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A point whose spare neighbours run out, about one in a thousand, links to itself."""
-    near, rows = np.empty((len(kept), count), np.float32), np.empty((len(kept), count), np.int32)
-    for row in range(len(kept)):
-        point, filled = kept[row], 0
-        for at in range(targets.shape[1]):
-            if filled < count:
-                near[row, filled], rows[row, filled] = (
-                    squares[point, at],
-                    numbers[targets[point, at]],
-                )
-                filled += rows[row, filled] >= 0
-        for at in range(filled, count):
-            near[row, at], rows[row, at] = squares[point, -1], row
-    return near, rows
-
-
-class Cells(NamedTuple):
-    """Small, tightly knit groups of points. Clustering them is far cheaper, and as good."""
-
-    of_point: Array
-    edges: np.ndarray  # dense, on the host
-    sizes: Array
-    centres: Array
-
-    @staticmethod
-    def build(
-        backend: Backend, graph: NeighbourGraph, limit: int, rng: np.random.Generator
-    ) -> Cells:
-        """Merge communities at ever lower resolutions, until at most `limit` are left."""
-        cells, edges, resolution = np.arange(len(graph.points)), graph.edges, limit / 2
-        while edges.shape[0] > limit and resolution > 1:
-            groups, edges = communities(edges, resolution, rng)
-            cells, resolution = groups[cells], resolution / 2
-        sizes, centres = _centres(backend, graph.points, cells)
-        if len(centres) > limit:
-            # What is left are islands, which only their positions can join.
-            near = kmeans(backend, centres, np.array([limit]), rng, sizes, ROUGH).labels[0]
-            groups = np.unique(to_host(near), return_inverse=True)[1]
-            cells, edges = groups[cells], contract(edges, groups)
-            sizes, centres = _centres(backend, graph.points, cells)
-        return Cells(backend.asarray(cells), edges.toarray(), sizes, centres)
-
-
-def _centres(backend: Backend, points: Array, cells: np.ndarray) -> tuple[Array, Array]:
-    sizes = np.bincount(cells)
-    means = scipy.sparse.csr_array((1 / sizes[cells], (cells, np.arange(len(cells)))))
-    centres = backend.sparse_product(sparse_rows(backend, means), points)
-    return backend.asarray(sizes), centres.astype(np.float32)
+    """Sum a point's edges for all partitions at once, which vectorises."""
+    n, m = len(bounds) - 1, table.shape[1]
+    cuts, volumes = np.zeros((m, most)), np.zeros((m, most))
+    cut, volume = np.empty(m, np.float32), np.empty(m, np.float32)
+    for point in range(n):
+        own = table[point]
+        cut[:], volume[:] = 0, 0
+        for edge in range(bounds[point], bounds[point + 1]):
+            other, weight = table[targets[edge]], np.float32(weights[edge])
+            for at in range(m):
+                counted = weight * np.float32(other[at] >= 0)
+                volume[at] += counted
+                cut[at] += counted * np.float32(other[at] != own[at])
+        for at in range(m):
+            if own[at] >= 0:
+                cuts[at, own[at]] += cut[at]
+                volumes[at, own[at]] += volume[at]
+    return cuts, volumes

@@ -2,118 +2,199 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
-from coassoc.backends import export, is_on_device, row_blocks
-from coassoc.backends.base import Array, Backend, Points
-from coassoc.backends.points import take_points
-from coassoc.data.frame import Frame
+from coassoc.backends import row_blocks, to_host
+from coassoc.backends.base import Array, Backend
+from coassoc.data.frame import Frame, normalise
 from coassoc.data.workspace import Workspace
-from coassoc.graphs.neighbour_graph import Cells, NeighbourGraph
+from coassoc.graphs.cells import Cells
+from coassoc.graphs.finder import VertexFinder, side_by_side
+from coassoc.graphs.neighbour_graph import Linking, NeighbourGraph
+from coassoc.graphs.vertices import Vertices, choose_vertices, take_rows
 from coassoc.graphs.views import Views
-from coassoc.numerics.neighbours import NeighbourIndex
-from coassoc.storage.parts import stored
-from coassoc.storage.state import Stored
+from coassoc.numerics.eigen import leading_eigenpairs
+from coassoc.numerics.transfer_cut import by_degrees
 
-MAX_VERTICES = 2**17
-"""Beyond this many rows, the graphs hold a sample, and other rows follow their nearest vertex."""
 PLAIN, SCALED = 0, 1
-_FAR = 64
-
-
-@stored("vertex-finder")
-@dataclass(frozen=True)
-class VertexFinder(Stored):
-    """Finds each row's nearest vertex, with both views counting alike."""
-
-    frame: Frame
-    views: Views
-    factors: tuple[float, float]
-    vertices: Array
-
-    def __call__(self, backend: Backend, X: Any) -> Array:
-        return self.find(backend, self.frame.apply(backend, X))
-
-    def find(self, backend: Backend, points: Points) -> Array:
-        if backend.name not in self._indexes:
-            vertices, rng = backend.asarray(self.vertices), np.random.default_rng(0)
-            self._indexes[backend.name] = NeighbourIndex.build(backend, vertices, rng)
-        found = []
-        # Large blocks, so that the queries of a bucket fill its tiles.
-        for rows in row_blocks(points.shape[0], max(4, self.vertices.shape[1] // 8)):
-            block = take_points(points, rows)
-            queries = _side_by_side(backend, self.views.apply(backend, block), self.factors)
-            # From much farther, float32 distances to all vertices tie; only direction matters.
-            if max(float(queries.max()), -float(queries.min())) > _FAR:
-                queries /= backend.xp.maximum(abs(queries).max(axis=1, keepdims=True) / _FAR, 1)
-            found.append(self._indexes[backend.name].search(backend, queries, 1)[1][:, 0])
-        return backend.xp.concatenate(found)
-
-    @cached_property
-    def _indexes(self) -> dict[str, NeighbourIndex]:
-        return {}
+VIEW_WEIGHTS = (0.27, 0.73)
+"""What the views count for in scores and distances. No single feature can dominate the scaled."""
+LONG_RANGE = (1e-5, 2e-3)
+"""Each view's share of long-range edges. With much, close but separate shapes run together."""
+FEWEST_CELLS = 600
+_LINKINGS = (Linking(15, 0.0), Linking(12, 0.5))
+_CELLS_A_CLUSTER = 4.5
+_FINER = 8  # times as many cells as the next coarser contraction has
+_IGNORED = 0.1  # a view of less weight fades from the search for a row's anchor
+_CLEAN_CUT = 0.01  # views whose conductance is this low count about alike
+_VIEWS_FROM, _WIDTH_FROM = 16_384, 1024  # vertices
 
 
 class Neighbourhood:
-    """The graphs of a workspace. Their vertices are its distinct rows, or a sample of them."""
+    """The graphs of a workspace, and their contractions.
+
+    Attributes
+    ----------
+    graphs : list of NeighbourGraph
+        One for each view, over the same vertices.
+    row_of_vertex, vertex_of_row : arrays
+        A row's vertex is its own anchor, or else the nearest one.
+    squares_of_row : array
+        Each row's squared distance from that anchor.
+    """
 
     def __init__(
-        self, workspace: Workspace, rng: np.random.Generator, row_fraction: float = 1.0
+        self, workspace: Workspace, rng: np.random.Generator, weights: np.ndarray | None = None
     ) -> None:
-        """The graphs keep spare neighbours for resamples of `row_fraction` of the rows."""
-        backend, points = workspace.backend, workspace.points
-        self.backend, rows = backend, workspace.sample(MAX_VERTICES, rng)
-        sample = points
-        if len(rows) < workspace.n_rows:
-            sample = workspace.frame.apply(backend, take_rows(workspace.X, rows))
-        views = Views.fit(backend, sample, rng)
-        coordinates = views.apply(backend, sample)
-        firsts, self.vertex_of_row = _distinct(backend, coordinates)
-        self.row_of_vertex = rows[firsts]
-        reaches = [float(abs(view).max()) or 1.0 for view in coordinates]
-        distinct = [view[firsts] for view in coordinates]
+        backend, X = workspace.backend, workspace.X
+        vertices = choose_vertices(X, weights)
+        self.backend, self.n_vertices = backend, len(vertices.rows)
+        self.row_of_vertex, self.n_anchors = backend.asarray(vertices.rows), vertices.n_anchors
+
+        # The graphs describe the data, so they take nothing from the seed. Their contractions do.
+        fixed, self._seed = np.random.default_rng(0), int(rng.integers(2**63))
+        points, frame = normalise(backend, take_rows(X, vertices.rows[:_VIEWS_FROM]))
+        views = Views.fit(backend, points, fixed)
+        del points
+        anchors, spread = _coordinates(backend, X, vertices, frame, views, fixed)
+        reaches = [float(abs(view).max()) or 1.0 for view in spread]
         self.graphs = [
-            NeighbourGraph.build(backend, view / np.float32(reach), rng, row_fraction)
-            for view, reach in zip(distinct, reaches, strict=True)
+            NeighbourGraph.build(backend, view / np.float32(reach), linking, fixed)
+            for view, reach, linking in zip(spread, reaches, _LINKINGS, strict=True)
         ]
         self._cells: dict[tuple[int, int], Cells] = {}
+        self._spectra: dict[tuple[int, int], tuple[np.ndarray, Array]] = {}
 
-        plain, scaled = (max(graph.spacing, 1e-6) for graph in self.graphs)
-        shares = (min(1, scaled / plain), min(1, plain / scaled))
-        factors = (shares[0] / reaches[0], shares[1] / reaches[1])
-        vertices = _side_by_side(backend, distinct, factors)
-        self.finder = VertexFinder(workspace.frame, views, factors, vertices)
-        if len(rows) < workspace.n_rows:
-            self.vertex_of_row = self.finder.find(backend, points)
+        # Side by side, the views count by their weights, whatever their units and outliers.
+        widths = np.array([_width(graph.points) for graph in self.graphs])
+        shares = widths.min() / widths * np.sqrt(VIEW_WEIGHTS)
+        plain, scaled = (shares / reaches).tolist()
+        both = side_by_side(backend, anchors, (plain, scaled))
+        self.finder = VertexFinder(frame, views, (plain, scaled), both)
+        self._owners = vertices.owners
+        self._shares, self._holds_all = shares, vertices.anchor_of_row.min() >= 0
+        self.vertex_of_row = backend.asarray(vertices.anchor_of_row)
+        self.squares_of_row = backend.xp.zeros(workspace.n_rows, np.float32)
+        if not self._holds_all:
+            nearest, squares = self.finder.locate(backend, X)
+            self.squares_of_row = squares * (self.vertex_of_row < 0)
+            self.vertex_of_row = backend.xp.where(
+                self.vertex_of_row < 0, nearest, self.vertex_of_row
+            )
 
-    def cells(self, view: int, n_clusters: int, rng: np.random.Generator) -> Cells:
-        """Return cells fine enough for `n_clusters`. Their eigenvectors cost their number cubed."""
-        limit = max(800, min(4 * n_clusters, 2048), 2 * n_clusters)
+    def by_majority(self, labels: Array) -> Array:
+        """Give an anchor with many vertices their commonest label, in each row of a table."""
+        if not len(self._owners):
+            return labels
+        table, (anchors, owners) = (
+            to_host(labels).copy(),
+            np.unique(self._owners, return_inverse=True),
+        )
+        for row in table:
+            span = int(row.max()) + 1
+            keys = np.append(
+                owners * span + row[self.n_anchors :], np.arange(len(anchors)) * span + row[anchors]
+            )
+            keys, counts = np.unique(keys, return_counts=True)
+            ranked = keys[np.argsort(counts, kind="stable")]
+            row[anchors[ranked // span]] = ranked % span  # the last, and commonest, counts
+        return self.backend.asarray(table)
+
+    def view_weights(self, labels: np.ndarray) -> np.ndarray:
+        """Weigh the views for given labels of the vertices: the one they cut less counts more."""
+        table = labels.astype(np.int32)[:, None]
+        cuts = np.array([graph.conductances(table)[0] for graph in self.graphs])
+        weights = (cuts + _CLEAN_CUT) ** -2
+        return weights / weights.sum()
+
+    def edges_for(self, labels: np.ndarray) -> scipy.sparse.csr_array:
+        """Return the two graphs as one, weighed for these labels."""
+        plain, scaled = self.view_weights(labels)
+        return plain * self.graphs[PLAIN].edges + scaled * self.graphs[SCALED].edges
+
+    def finder_for(self, labels: np.ndarray) -> tuple[VertexFinder, np.ndarray]:
+        """Return a finder that fades a view in which these labels are noise, and the cores.
+
+        A core is an anchor's mean squared distance to its nearer neighbours, by that finder. Rows
+        that are not anchors were placed by `finder`, so with any such rows it stays as it is.
+        """
+        fading = (
+            np.minimum(self.view_weights(labels) / _IGNORED, 1) if self._holds_all else np.ones(2)
+        )
+        cores = self._shares**2 * fading @ [graph.cores[: self.n_anchors] for graph in self.graphs]
+        if fading.min() == 1:
+            return self.finder, cores
+        plain, scaled = np.sqrt(fading).tolist()
+        return replace(self.finder, emphasis=(plain, scaled)), cores
+
+    def cells(self, view: int, n_clusters: int) -> Cells:
+        """Return the coarsest contraction of a graph that is fine enough for `n_clusters`."""
+        limit = FEWEST_CELLS
+        while limit < _CELLS_A_CLUSTER * n_clusters:
+            limit *= _FINER
+        return self._contracted(view, limit)
+
+    def spectrum(self, view: int, n_clusters: int) -> tuple[Cells, np.ndarray, Array]:
+        """Return cells, and enough leading eigenpairs of their graph for twice `n_clusters`.
+
+        The eigenvectors cost the number of cells cubed, so these are fewer for each cluster.
+        """
+        limit = max(FEWEST_CELLS, min(4 * n_clusters, 2048), 2 * n_clusters)
+        cells = self._contracted(view, limit)
+        count = min(2 * n_clusters, len(cells.sizes))
+        if len(self._spectra.get((view, limit), [()])[0]) < count:
+            matrix = self.backend.asarray(cells.with_long_range(LONG_RANGE[view]))
+            matrix = by_degrees(self.backend.xp, matrix)[0]
+            rng = self._rng(view, limit)
+            values, vectors = leading_eigenpairs(
+                self.backend, len(matrix), count, rng, lambda block: matrix @ block, lambda: matrix
+            )
+            self._spectra[view, limit] = values, vectors.astype(np.float32)
+        return cells, *self._spectra[view, limit]
+
+    def _contracted(self, view: int, limit: int) -> Cells:
+        """Each contraction has its own random numbers, so the order of calls decides nothing."""
         if (view, limit) not in self._cells:
-            self._cells[view, limit] = Cells.build(self.backend, self.graphs[view], limit, rng)
+            finer = FEWEST_CELLS * _FINER
+            start = self._contracted(view, finer) if limit < finer else Cells.of(self.graphs[view])
+            self._cells[view, limit] = start.coarsened(self.backend, limit, self._rng(view, limit))
         return self._cells[view, limit]
 
-
-def take_rows(X: Any, rows: Array) -> Any:
-    """Pick rows of checked data, wherever it lies."""
-    return X[export(rows, is_on_device(X))]
+    def _rng(self, view: int, limit: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, view, limit])
 
 
-def _side_by_side(backend: Backend, views: Any, factors: tuple[float, float]) -> Array:
-    both, split = backend.xp.concatenate(views, axis=1), views[0].shape[1]
-    both *= backend.asarray(np.repeat(factors, [split, both.shape[1] - split]), np.float32)
-    return both
+def _width(points: Array) -> float:
+    """Return the usual distance between two of these shuffled points."""
+    squares = np.square(np.diff(to_host(points[:_WIDTH_FROM]), axis=0)).sum(axis=1)
+    return float(np.median(squares[squares > 0])) ** 0.5 if squares.any() else 1.0
 
 
-def _distinct(backend: Backend, views: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Find equal rows by a hash of their bits, lest copies be a point's only neighbours."""
-    xp, rng = backend.xp, np.random.default_rng(0)
-    prints = xp.zeros(len(views[0]), np.uint64)
-    for view in views:
-        keys = backend.asarray(rng.integers(2**64, size=view.shape[1], dtype=np.uint64))
-        prints += ((view + np.float32(0)).view(np.uint32) * keys).sum(axis=1)  # adding 0 clears -0
-    return xp.unique(prints, return_index=True, return_inverse=True)[1:]
+def _coordinates(
+    backend: Backend,
+    X: Any,
+    vertices: Vertices,
+    frame: Frame,
+    views: Views,
+    rng: np.random.Generator,
+) -> tuple[list[Array], list[Array]]:
+    """Return the anchors in both views, and then all vertices, spread over their grid's steps."""
+    steps, exact, spread = (vertices.steps * frame.scale).astype(np.float32), [], []
+    for block in row_blocks(len(vertices.rows), -(-X.size // X.shape[0])):
+        points = frame.apply(backend, take_rows(X, vertices.rows[block]))
+        exact.append(views.apply(backend, points))
+        if steps.any():
+            shifts = (rng.random(points.shape, np.float32) - np.float32(0.5)) * steps
+            shifts *= vertices.is_spread[block, None]
+            spread.append(views.apply(backend, points + backend.asarray(shifts)))
+
+    def joined(blocks: list[tuple[Array, Array]]) -> list[Array]:
+        return [backend.xp.concatenate(view) for view in zip(*blocks, strict=True)]
+
+    views_of_all = joined(exact)
+    anchors = [view[: vertices.n_anchors] for view in views_of_all]
+    return anchors, joined(spread) if spread else views_of_all

@@ -180,7 +180,9 @@ def assemble(
         try:
             if job.on_graphs:
                 neighbourhood = neighbourhood or Neighbourhood(workspace, rng)
-                labels = job.family(neighbourhood, counts[job.members], rng)
+                labels = neighbourhood.by_majority(
+                    job.family(neighbourhood, counts[job.members], rng)
+                )
                 group = MemberGroup(str(job), vertex_labels=to_host(labels))
             else:
                 labels, labeller = job.family(workspace, counts[job.members], rng)
@@ -202,6 +204,18 @@ def assemble(
     if skipped:
         warn(f"Skipped {len(counts) - len(names)} of {len(counts)} members. {skipped[0]}")
     return _joined(workspace, neighbourhood, tables, groups, member_names=names, skipped=skipped)
+
+
+def vertex_table(ensemble: MemberEnsemble, neighbourhood: Neighbourhood) -> np.ndarray:
+    """Return the members' (partitions, vertices) labels on the host, with -1 to abstain."""
+    groups = ensemble.labeller.groups
+    tables = [group.vertex_labels for group in groups if group.vertex_labels is not None]
+    if len(tables) == len(groups):
+        return np.concatenate(tables)
+    codes, offsets = ensemble.H.codes
+    rows = ensemble.row_of_point[neighbourhood.row_of_vertex]
+    table = to_host(ensemble.backend.xp.take(codes, rows, axis=1))
+    return np.maximum(table - offsets[:-1, None].astype(np.int32), -1)
 
 
 def _joined(
@@ -231,6 +245,10 @@ def _joined(
     return MemberEnsemble.from_members(
         backend, stacked(backend, tables), stand_ins=stand_ins, **fields
     )
+
+
+def cuts_graphs(kind: Member) -> bool:
+    return isinstance(kind, str) and kind in GRAPH_FAMILIES
 
 
 def kinds_of(members: MemberChoice) -> list[Member]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from coassoc.backends.base import Array, Backend
 from coassoc.ensemble import Labeller
-from coassoc.graphs.neighbourhood import VertexFinder
+from coassoc.graphs.finder import VertexFinder
 from coassoc.storage.parts import stored
 
 

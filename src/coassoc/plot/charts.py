@@ -67,7 +67,7 @@ def stability(result: Consensus | Fitted, *, ax: Axes | None = None) -> Axes:
 def k_selection(result: Consensus | Fitted, *, ax: Axes | None = None) -> Axes:
     """Draw the evidence for each candidate number of clusters, and mark the one chosen.
 
-    The consensus score is on `ax`; PAC and the CDF's area are on a second axis at the right.
+    Other levels are dotted. The score is on `ax`; PAC and the CDF's area are on a second axis.
 
     Parameters
     ----------
@@ -97,19 +97,27 @@ def k_selection(result: Consensus | Fitted, *, ax: Axes | None = None) -> Axes:
     ax, ks = axes_or_new(ax), evidence.candidates
     shares = ax.twinx()
     lines = [
-        *ax.plot(ks, evidence.score, "o-", color="C0", markersize=4, label="Consensus score"),
+        *ax.plot(ks, evidence.score, "o-", color="C0", markersize=4, label="Score"),
         *shares.plot(ks, evidence.pac, ".--", color="C1", label="PAC"),
         *shares.plot(ks, evidence.cdf_area, ".:", color="C2", label="CDF area"),
     ]
     ax.axvline(evidence.best, color=GREY, linewidth=1)
+    for level in set(evidence.levels) & set(ks) - {evidence.best}:
+        ax.axvline(level, color=GREY, linewidth=1, linestyle=":")
     title = f"Best k = {evidence.best}"
+    if evidence.rivals:
+        title += f"; nearly as good: {', '.join(map(str, evidence.rivals))}"
     if evidence.has_structure is not None and not evidence.has_structure:
         title += ", but no cluster structure"
     if evidence.p_value is not None:
         title += f" (p = {evidence.p_value:.2g})"
-    ax.set(xlabel="Number of clusters", ylabel="Consensus score (higher is better)", title=title)
+    ax.set(xlabel="Number of clusters", ylabel="Score (higher is better)", title=title)
     shares.set(ylim=(-0.02, 1.02), ylabel="PAC (lower is better) and CDF area")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if evidence.levels and ks[-1] > 8 * ks[0]:  # the candidates rise by a constant factor
+        ax.set_xscale("log", base=2)
+        ax.xaxis.set_major_formatter("{x:.0f}")
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.legend(
         handles=lines, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False
     )

@@ -10,19 +10,17 @@ import numpy as np
 from coassoc.consensus.evidence import Evidence
 from coassoc.validation import check_choice, check_n_clusters, warn
 
-LARGEST_AUTO = 32
-
 
 def is_choice(n_clusters: Any) -> bool:
     """Tell "auto" and lists of candidates from a plain number."""
     return isinstance(n_clusters, Iterable) and getattr(n_clusters, "ndim", 1) > 0
 
 
-def check_candidates(n_clusters: Any, n_rows: int, largest: int) -> np.ndarray:
-    """Return the candidates in ascending order; "auto" runs from 2 up to `largest` at most."""
+def check_candidates(n_clusters: Any, n_rows: int) -> np.ndarray | None:
+    """Return the candidates in ascending order, or None for "auto"."""
     if isinstance(n_clusters, str):
         check_choice(n_clusters, "n_clusters", ("auto",))
-        return np.arange(min(2, n_rows), min(max(2, min(largest, LARGEST_AUTO)), n_rows) + 1)
+        return None
     candidates = np.unique([check_n_clusters(k, n_rows) for k in n_clusters])
     if len(candidates) == 0:
         raise ValueError("n_clusters lists no candidates. Pass a number, a list or 'auto'.")

@@ -2,33 +2,47 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Array
 from coassoc.ensemble.coassociation import row_similarity
 from coassoc.ensemble.hypergraph import Hypergraph
+from coassoc.graphs.weights import adjusted_rand
 
 _PAIRS_FROM = 400  # points whose pairs stand for all in PAC and the CDF
 
 
-def cut_quality(H: Hypergraph, labels: Array) -> tuple[float, float]:
-    """Return the score and the weakest cluster's consensus for a labelling of the rows.
+class Quality(NamedTuple):
+    """How a labelling agrees with the partitions, on the pairs that each labels both of."""
 
-    Only pairs that a partition labels both of count for it. A cluster without pairs scores 0.
-    """
-    inside = H.count_by(labels, int(labels.max()) + 1)
-    labelled = H.partition_sums(inside)
+    score: float  # the consensus score of Bodinier et al. (2023) over its maximum
+    weakest: float  # the least mean consensus within a cluster; 0 for one without pairs
+    rand: np.ndarray  # the ARI with each partition
 
-    def pairs(counts: Array) -> np.ndarray:
-        counts = to_host(counts).astype(np.float64)
-        return (counts * (counts - 1) / 2).sum(axis=0)
 
-    agreed, within = pairs(inside), pairs(labelled)
-    together, voted = pairs(inside.sum(axis=1)), pairs(labelled.sum(axis=1))
-    spread = together * (voted - together) * within.sum() * (voted - within.sum())
-    score = (agreed.sum() * voted - together * within.sum()) / spread**0.5 if spread > 0 else 0.0
-    return float(score), float((agreed / np.maximum(within, 1)).min())
+def cut_quality(H: Hypergraph, labels: Array) -> Quality:
+    """Judge a labelling of the rows."""
+    inside = to_host(H.count_by(labels, int(labels.max()) + 1)).astype(np.float64)
+
+    def by_partition(values: np.ndarray) -> np.ndarray:
+        sums = np.cumsum(np.pad(values, [(1, 0), (0, 0)]), axis=0)
+        return np.diff(sums[H.codes.offsets], axis=0)
+
+    def pairs(counts: np.ndarray) -> np.ndarray:
+        return counts * (counts - 1) / 2
+
+    labelled = by_partition(inside)
+    agreed, within = by_partition(pairs(inside)), pairs(labelled)
+    together = by_partition(pairs(inside.sum(axis=1, keepdims=True)))[:, 0]
+    counts = (agreed.sum(axis=1), within.sum(axis=1), together, pairs(labelled.sum(axis=1)))
+    both, ours, theirs, voted = (part.sum() for part in counts)
+    spread = theirs * (voted - theirs) * ours * (voted - ours)
+    score = (both * voted - theirs * ours) / spread**0.5 if spread > 0 else 0.0
+    weakest = (agreed.sum(axis=0) / np.maximum(within.sum(axis=0), 1)).min()
+    return Quality(float(score), float(weakest), adjusted_rand(*counts))
 
 
 def ambiguity(H: Hypergraph, rng: np.random.Generator) -> tuple[float, float]:

@@ -1,114 +1,135 @@
-"""Testing data against one Gaussian cloud with the same covariance, as M3C and SigClust do."""
+"""Testing whether data is one cloud, which may be skewed, flat or heavy-tailed.
+
+A cloud has one peak along every feature and principal component, and its features depend on each
+other as a Gaussian's or another ellipsoid's do. The two tests here look for either to fail.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy.special
 
-from coassoc.backends.base import Array, Backend
-from coassoc.backends.threads import one_blas_thread, spread
-from coassoc.graphs.communities import communities, merge_groups
-from coassoc.graphs.neighbour_graph import NEGLIGIBLE_CUT, ROUGH, NeighbourGraph, normalised_cut
-from coassoc.numerics.kmeans import kmeans
-from coassoc.selection.graph_resamples import rungs
+from coassoc.backends.threads import one_blas_thread
 
-SIGNIFICANT = 0.01
-_CLOUDS = 12
-_FEWEST_ROWS = 20
-_MOST_STRAYS = 5  # half a neighbourhood: more could be a cluster
-_FAR = 3  # times as far from the median as all the other rows
-_TIGHTER = 2  # evenly spread rows leave less variance than a cloud too, and are no clusters
-# Plain structure shows in a few rows, so those are tested first, at a share of the level.
-_PILOT_ROWS = 512
-_PILOT_ROWS_A_CLUSTER = 16
-_PILOT_LEVEL = 0.1
+_LEVEL = 1e-3  # low, since few real clouds are exactly of these shapes
+_FEWEST_ROWS = 12
+_CROWDING_ROWS = 400  # more would find departures too small to matter
+_PILOT_ROWS = 2048
+_COMPONENTS = 5
+_CLOUDS = (8, 40)
 
 
-def structure_p_value(
-    backend: Backend, points: np.ndarray, ks: np.ndarray, rng: np.random.Generator
-) -> float | None:
-    """Return the chance that a Gaussian cloud is as easily cut into some k as these distinct rows.
+def find_structure(points: np.ndarray) -> tuple[float | None, bool | None]:
+    """Return the chance that a cloud shows as much structure as these shuffled points, and if low.
 
-    For each k, Student's t compares two costs of cutting them with those of simulated clouds, on
-    the features as they are and divided by their ranges. The smallest p is multiplied by the
-    number of comparisons. The first significant one ends the search, so such a p is an upper
-    bound. None if there are too few rows.
+    The first significant test ends the search, so such a p is an upper bound. Both are None if
+    there are too few points. Below 100 points, the level rises, since no test could pass it.
     """
-    if len(points) < _FEWEST_ROWS:
-        return None
-    points = _without_strays(points.astype(np.float64))
-    ks, lowest = ks[(ks > 1) & (ks < len(points))], 1.0
-    if len(ks) == 0:
-        return None
-    stages = [(points, 1.0)]
-    if 2 * (few := max(_PILOT_ROWS, _PILOT_ROWS_A_CLUSTER * int(ks[-1]))) <= len(points):
-        pilot = points[rng.choice(len(points), few, replace=False)]
-        stages = [(pilot, _PILOT_LEVEL), (points, 1 - _PILOT_LEVEL)]
-    for rows, level in stages:
-        for view in (rows, rows / np.maximum(np.ptp(rows, axis=0), 1e-30)):
-            sets = _with_clouds(backend, view, rng)
-            for costs, handicap in ((_normalised_cuts, 1), (_variance_left, _TIGHTER)):
-                own, *null = np.log(costs(backend, sets, ks, rng))
-                lowest = min(lowest, 4 * _p_value(own + np.log(handicap), np.array(null)) / level)
-                if lowest < SIGNIFICANT:
-                    return lowest
-    return lowest
-
-
-def _without_strays(points: np.ndarray) -> np.ndarray:
-    """Centre the rows, and drop a few far ones, which would stretch the clouds into a line."""
-    points = points - np.median(points, axis=0)
-    radii = np.linalg.norm(points, axis=1)
-    return points[radii <= _FAR * np.sort(radii)[-1 - _MOST_STRAYS]]
-
-
-def _with_clouds(backend: Backend, points: np.ndarray, rng: np.random.Generator) -> list[Array]:
-    """Return the points and then their clouds, all centred, as `Points`."""
+    points = points[:, np.ptp(points, axis=0) > 0].astype(np.float64)
+    if len(points) < _FEWEST_ROWS or points.size == 0:
+        return None, None
+    lowest, level = 1.0, _LEVEL * max(1, 100 / len(points)) ** 2
     with one_blas_thread():
-        deviations = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    shape, sets = (len(points), len(deviations)), []
-    for at in range(1 + _CLOUDS):
-        rows = rng.standard_normal(shape) * deviations if at else points
-        rows = rows - rows.mean(axis=0)
-        sets.append(backend.asarray(rows / (abs(rows).max() or 1), np.float32))
-    return sets
+        for p_value in _tests(points):
+            if (lowest := min(lowest, p_value)) < level:
+                break
+    return float(lowest), bool(lowest < level)
 
 
-def _p_value(own: np.ndarray, null: np.ndarray) -> float:
-    deviation = np.maximum(null.std(axis=0, ddof=1), 1e-3) * np.sqrt(1 + 1 / _CLOUDS)
-    lowest = ((own - null.mean(axis=0)) / deviation).min()
-    return len(own) * float(scipy.special.stdtr(_CLOUDS - 1, lowest))
+def _tests(points: np.ndarray) -> Iterator[float]:
+    """Yield p-values, the cheapest first, each times the number of tests of its kind."""
+    ranges = np.ptp(points, axis=0)
+    leading = np.linalg.svd(_centred(points[:_PILOT_ROWS] / ranges), full_matrices=False)[2]
+    lines = [*(leading[:_COMPONENTS] @ (points / ranges).T), *points.T]
+    lines.append(np.linalg.norm(_centred(points), axis=1))  # for rings
+    for line in lines[:_COMPONENTS]:
+        yield len(lines) * valley_p_value(line[:_PILOT_ROWS])
+    yield _crowding_p_value(points[:_CROWDING_ROWS])
+    for line in lines:
+        yield len(lines) * valley_p_value(line)
 
 
-def _normalised_cuts(
-    backend: Backend, sets: list[Array], ks: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Return the normalised cut of each set's neighbour graph into each k.
+def valley_p_value(values: np.ndarray) -> float:
+    """Look for a stretch of the line that is emptier than those on both sides, at every width.
 
-    It finds any shape, but a cloud that is nearly a line is also cut at no cost.
+    Where the density is flat, the ratio of two stretches' mean spacings has an F distribution.
     """
-    graphs = [NeighbourGraph.build(backend, points, rng).edges for points in sets]
-    seeds, cuts = rng.integers(2**63, size=len(sets)), np.empty((len(sets), len(ks)))
-
-    def cut(start: int, stop: int) -> None:
-        for at in range(start, stop):
-            own = np.random.default_rng(seeds[at])
-            between = communities(graphs[at], ks[-1] / 4, own, at_least=int(ks[-1]))[1].toarray()
-            edges = between / between.sum()
-            volumes = edges.sum(axis=1)
-            for k, groups in enumerate(merge_groups(edges + 1e-12, np.arange(len(edges)), ks)):
-                together = (np.bincount(groups, volumes) ** 2).sum()
-                cuts[at, k] = normalised_cut(edges[groups[:, None] != groups].sum(), 1, together)
-
-    spread(cut, len(sets), 3 * len(sets) * graphs[0].nnz)
-    return cuts + NEGLIGIBLE_CUT
+    line, p_values = np.unique(values), []
+    side = (len(line) - 2) // 3
+    while side >= 4:
+        for middle in {1, side // 4, side // 2}:
+            crowds = line[side:] - line[:-side]
+            widths = (line[middle:] - line[:-middle])[side:-side]
+            ratio = (widths / np.maximum(crowds[: len(widths)], crowds[side + middle :])).max()
+            chance = scipy.special.fdtrc(2 * middle, 4 * side, ratio * side / middle)
+            p_values.append(chance * max(1, len(widths) / middle))
+        side = 2 * side // 3
+    return min(1.0, len(p_values) * min(p_values)) if p_values else 1.0
 
 
-def _variance_left(
-    backend: Backend, sets: list[Array], ks: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Return the share of variance that k-means leaves. It falls with k, so a few k will do."""
-    few = np.array([rung[-1] for rung in rungs(ks)])
-    gains = [kmeans(backend, points, few, rng, None, ROUGH).gains for points in sets]
-    totals = [[float(backend.xp.square(points).sum(dtype=np.float64))] for points in sets]
-    return np.maximum(1 - np.divide(gains, totals), 1e-5)  # float32 resolves no less
+def _crowding_p_value(points: np.ndarray) -> float:
+    """Test whether the points lie closer to their neighbours than simulated clouds' do.
+
+    Distances are between ranks, so the features' own shapes do not matter. The points must differ
+    from both kinds of cloud.
+    """
+    rng, points = np.random.default_rng(0), points[:, : len(points) // 2]
+    scores = scipy.special.ndtri(_ranks(points) / (len(points) + 1))
+    own = _crowding(points)
+
+    def p_value(cloud: Callable[[], np.ndarray], sides: int) -> float:
+        null: list[np.ndarray] = []
+        for count in _CLOUDS:
+            null += [_crowding(cloud()) for _ in range(count - len(null))]
+            error = np.maximum(np.std(null, axis=0, ddof=1), 1e-3) * np.sqrt(1 + 1 / count)
+            t = (own - np.mean(null, axis=0)) / error
+            lowest = (t if sides == 1 else -abs(t)).min()
+            chance = sides * len(own) * float(scipy.special.stdtr(count - 1, lowest))
+            if chance < _LEVEL / 10:
+                break
+        return min(1.0, chance)
+
+    return max(p_value(_clouds(scores, rng, False), 1), p_value(_clouds(points, rng, True), 2))
+
+
+def _clouds(
+    points: np.ndarray, rng: np.random.Generator, keep_radii: bool
+) -> Callable[[], np.ndarray]:
+    """Return a maker of clouds with exactly the points' covariance: Gaussian, or of their radii."""
+    whitened, deviations, axes = np.linalg.svd(_centred(points), full_matrices=False)
+    radii = np.linalg.norm(whitened, axis=1, keepdims=True)
+
+    def cloud() -> np.ndarray:
+        rows = rng.standard_normal(whitened.shape)
+        if keep_radii:
+            rows *= radii / np.linalg.norm(rows, axis=1, keepdims=True)
+        return np.linalg.qr(_centred(rows))[0] * deviations @ axes
+
+    return cloud
+
+
+def _crowding(points: np.ndarray) -> np.ndarray:
+    """Return the mean log distance to the nearest 3, twentieth and sixth of the points.
+
+    That estimates the entropy at three scales (Kozachenko and Leonenko 1987).
+    """
+    n, ranks = len(points), _centred(_ranks(points)).astype(np.float32)
+    lengths = np.square(ranks).sum(axis=1)
+    counts = np.array([3, max(4, n // 20), max(5, n // 6)])
+    squares = np.sort(lengths + lengths[:, None] - 2 * (ranks @ ranks.T), axis=1)
+    logarithms = np.log(np.maximum(squares[:, 1 : counts[-1] + 1], 1)).mean(axis=0)
+    return np.cumsum(logarithms)[counts - 1] / counts / 2
+
+
+def _ranks(points: np.ndarray) -> np.ndarray:
+    """Rank each feature from 1. Ties go by the rows' order, which is random."""
+    ranks = np.empty(points.shape)
+    order = np.argsort(points, axis=0, kind="stable")
+    np.put_along_axis(ranks, order, np.arange(1.0, len(points) + 1)[:, None], axis=0)
+    return ranks
+
+
+def _centred(points: np.ndarray) -> np.ndarray:
+    return points - points.mean(axis=0)

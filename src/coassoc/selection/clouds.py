@@ -1,0 +1,52 @@
+"""Mending a level that cuts single clouds into pieces."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from coassoc.graphs.weights import Scores
+from coassoc.selection.levels import Level
+from coassoc.selection.null import find_structure
+
+_WHOLE = 0.9  # of a cluster, if one piece holds as much
+
+
+def with_whole_clouds(
+    points: np.ndarray, levels: list[Level], scores: Scores, allowed: np.ndarray | None
+) -> list[Level]:
+    """Prefer the most distinct level, if the best only cuts some of its clouds into pieces.
+
+    A large cluster beside rare ones makes an uneven level, which the score alone would pass over.
+    """
+    best, clearest = levels[0], max(levels, key=lambda level: scores.distinctness[level.leader])
+    if clearest.n_clusters < best.n_clusters and _cuts_only_clouds(points, best, clearest):
+        best = clearest
+    if len(varying := np.flatnonzero(np.ptp(points, axis=0))) == 1:
+        joined = _joined_on_a_line(points[:, varying], best)
+        if joined.n_clusters > 1 and (allowed is None or joined.n_clusters in allowed):
+            best = joined
+    if best is levels[0]:
+        return levels
+    return [best, *(level for level in levels if level.n_clusters < best.n_clusters)]
+
+
+def _cuts_only_clouds(points: np.ndarray, fine: Level, coarse: Level) -> bool:
+    for cluster in np.argsort(-np.bincount(coarse.labels)).tolist():
+        inside = coarse.labels == cluster
+        is_cut = np.bincount(fine.labels[inside]).max() < _WHOLE * inside.sum()
+        if is_cut and find_structure(points[inside])[1] is not False:
+            return False
+    return True
+
+
+def _joined_on_a_line(line: np.ndarray, level: Level) -> Level:
+    """Join neighbours that are one cloud. On a line, every chance gap is a cheap cut."""
+    labels, sizes = level.labels.copy(), np.bincount(level.labels)
+    current, *others = np.argsort(np.bincount(labels, line[:, 0]) / sizes).tolist()
+    for cluster in others:
+        if find_structure(line[(labels == current) | (labels == cluster)])[1] is False:
+            labels[labels == cluster] = current
+        else:
+            current = cluster
+    names, labels = np.unique(labels, return_inverse=True)
+    return level if len(names) >= level.n_clusters else Level(len(names), labels, level.leader)

@@ -1,0 +1,155 @@
+"""From scored partitions at many scales to the levels that they point to."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import pdist, squareform
+
+from coassoc.backends import to_host
+from coassoc.graphs.cells import Cells
+from coassoc.graphs.communities import contract
+from coassoc.graphs.neighbourhood import PLAIN, Neighbourhood
+from coassoc.graphs.refinement import cross_table
+from coassoc.graphs.weights import Scores, are_alike
+from coassoc.numerics.linkage.agglomeration import agglomerate_matrix
+from coassoc.numerics.linkage.tree import Merges
+from coassoc.selection.tree_cuts import normalised_cuts, rand_of_cuts
+
+_SHARPNESS = 40
+_CHEAP = 0.15  # of the conductance of far finer partitions
+_NEGLIGIBLE = 3e-3  # of the heaviest partition's weight
+_ATOMS = 1000  # vertices up to this many are linked as they are
+_ATOMS_A_CLUSTER = 8
+_MOST_LEVELS = 5
+_FAINT = 0.05  # of the mean degree
+_OWN = 1.6  # times a peak's count: a level that cheap cuts take further is another peak's
+_FAR_APART = 2  # times as far as the clusters within the groups
+_WORTH_A_LOOK = 0.15  # in distinctness
+
+
+class Level(NamedTuple):
+    n_clusters: int
+    labels: np.ndarray  # of the vertices
+    leader: int  # the best partition that speaks for it
+
+
+def find_levels(
+    neighbourhood: Neighbourhood, table: np.ndarray, scores: Scores, allowed: np.ndarray | None
+) -> list[Level]:
+    """Return the best level and then the other peaks of the score, with `allowed` counts only."""
+    counts, total = scores.counts, scores.total
+    eligible = counts > 1
+    if allowed is not None:
+        inside = (counts >= allowed[0]) & (counts <= allowed[-1]) & eligible
+        eligible = inside if inside.any() else np.ones(len(counts), bool)
+    alike = are_alike(counts, counts) & eligible
+    levels: list[Level] = []
+    is_peak = eligible & (total >= np.where(alike, total, -np.inf).max(axis=1))
+    best, *peaks = np.flatnonzero(is_peak)[np.argsort(-total[is_peak], kind="stable")].tolist()
+    peaks = [at for at in peaks if scores.distinctness[at] > _WORTH_A_LOOK][: _MOST_LEVELS - 2]
+    clearest = int(np.where(eligible, scores.distinctness, -np.inf).argmax())
+    for among in (*alike[[best, *peaks]], last := counts == counts[clearest]):
+        weights = scores.weights(_SHARPNESS, among)
+        level = _consensus_level(neighbourhood, table, scores, weights, allowed)
+        is_own = not levels or among is last or level.n_clusters < _OWN * counts[level.leader]
+        if is_own and all(level.n_clusters != other.n_clusters for other in levels):
+            levels.append(level)
+    return levels + _by_distance(neighbourhood, levels, counts, allowed)
+
+
+def _by_distance(
+    neighbourhood: Neighbourhood,
+    levels: list[Level],
+    counts: np.ndarray,
+    allowed: np.ndarray | None,
+) -> list[Level]:
+    """Find groups of the best level's clusters that lie far apart, which no edges can show."""
+    labels = levels[0].labels
+    if (k := int(labels.max()) + 1) < 3:
+        return []
+    points = to_host(neighbourhood.graphs[PLAIN].points)
+    centres = Cells.of(neighbourhood.graphs[PLAIN]).merged(labels).centres
+    variances = np.bincount(labels, np.square(points - centres[labels]).sum(axis=1)) / np.bincount(
+        labels
+    )
+    squares = pdist(centres, "sqeuclidean") + squareform(
+        variances + variances[:, None], checks=False
+    )
+    tree = linkage(np.sqrt(squares), "average")
+    gaps = tree[1:, 2] / np.maximum(tree[:-1, 2], 1e-30)
+    # Joining a few of the clusters makes no new level.
+    gaps[: (k - 1) // 2] = 0
+    count = k - 1 - int(gaps.argmax())
+    is_known = any(level.n_clusters == count for level in levels)
+    if gaps.max() < _FAR_APART or is_known or (allowed is not None and count not in allowed):
+        return []
+    groups = fcluster(tree, count, "maxclust") - 1
+    return [Level(count, groups[labels], int(abs(counts - count).argmin()))]
+
+
+def _consensus_level(
+    neighbourhood: Neighbourhood,
+    table: np.ndarray,
+    scores: Scores,
+    weights: np.ndarray,
+    allowed: np.ndarray | None,
+) -> Level:
+    """Link the weighted co-association, and take the cut that agrees best with the partitions.
+
+    Partitions have set counts, so some leave two clusters joined. The cut therefore goes on while
+    that is much cheaper than a finer partition's cuts are.
+    """
+    leader, heavy = int(weights.argmax()), np.flatnonzero(weights > _NEGLIGIBLE * weights.max())
+    atoms = _atoms(table, scores, leader, int(scores.counts[heavy].max()))
+    sizes = np.bincount(atoms).astype(np.float64)
+    overlaps = [cross_table(atoms, labels) for labels in table[heavy]]
+    merges = _linked(overlaps, weights[heavy], sizes)
+    n, top = len(sizes), 2 * int(scores.counts[heavy].max()) + 8
+    ks = (
+        np.arange(min(2, n), min(top, n) + 1) if allowed is None else np.unique(allowed.clip(max=n))
+    )
+
+    k = int(ks[rand_of_cuts(merges, overlaps, weights[heavy], sizes, ks).argmax()])
+    labels = merges.take(slice(n - k)).pieces(n)
+
+    edges = contract(neighbourhood.edges_for(table[leader]), atoms).toarray()
+    merges, possible, ks = _linked_within(edges, labels), ks, ks[ks >= k]
+    k = int(ks[(normalised_cuts(merges, edges, ks) - _CHEAP * scores.finer[leader] * ks).argmin()])
+    labels = merges.take(slice(n - k)).pieces(n)
+
+    # Background noise may hold together, but has hardly any weight in the graphs.
+    degrees = np.bincount(labels, edges.sum(axis=1)) / np.bincount(labels, sizes)
+    solid = np.count_nonzero(degrees > _FAINT * edges.sum() / sizes.sum())
+    return Level(int(solid) if solid in possible else k, labels[atoms], leader)
+
+
+def _linked_within(edges: np.ndarray, labels: np.ndarray) -> Merges:
+    """Link the atoms of each cluster by the density of their edges."""
+    volumes = edges.sum(axis=1)
+    densities = edges / volumes / volumes[:, None] * volumes.sum()
+    return agglomerate_matrix((densities + 1e-20) * (labels[:, None] == labels), volumes)
+
+
+def _atoms(table: np.ndarray, scores: Scores, leader: int, finest: int) -> np.ndarray:
+    """Group many vertices by the leader's clusters and by those of a good, far finer partition."""
+    if table.shape[1] <= _ATOMS:
+        return np.arange(table.shape[1])
+    wanted = np.array(
+        [min(max(_ATOMS_A_CLUSTER * finest, 256), max(400, 1.5 * finest), scores.counts.max())]
+    )
+    is_fine = are_alike(wanted, scores.counts)[0] & (scores.counts >= 0.8 * wanted)
+    fine = table[int(np.where(is_fine, scores.total, -np.inf).argmax())]
+    keys = (table[leader] + 1).astype(np.int64) * (fine.max() + 2) + fine
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def _linked(
+    overlaps: list[scipy.sparse.csr_array], weights: np.ndarray, sizes: np.ndarray
+) -> Merges:
+    parts = [part * weight**0.5 for part, weight in zip(overlaps, weights, strict=True)]
+    shares = scipy.sparse.diags_array(1 / sizes) @ scipy.sparse.hstack(parts, format="csr")
+    return agglomerate_matrix((shares @ shares.T).toarray() + 1e-9, sizes)
