@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from bench.datasets import load
+from bench.datasets import load, load_pool
 from bench.papers.bnmi import N_PARTITIONS, selecting
 from bench.papers.runs import larger_entropy_nmi, new_members, nmi_on_pool, score_runs
 from bench.papers.tables import print_beside, print_ranks, print_t_tests
+from coassoc import Ensemble, combine
 from coassoc.metrics import nmi
 
 METHODS = {
@@ -18,7 +19,6 @@ METHODS = {
     "MAX + ItoU": selecting("max"),
     "APMM + ItoU": selecting("apmm"),
     "BNMI + ItoU": selecting("bnmi"),
-    "BNMI + ItoU, reviewed": selecting("bnmi") | {"literal": False},
 }
 TABLE_5 = {
     "semeion": (53.41, 48.85, 57.39, 62.95, 62.39, 58.82, 61.78, 61.95, 63.21),
@@ -45,6 +45,31 @@ def table_5_members(data_dir, runs, backend):
     _report(100 * np.array([_nmi(name, data_dir, runs, backend) for name in TABLE_5]), runs)
 
 
+def cesbnmi_alone(data_dir, runs, backend):
+    """The paper's own method at its number of runs, also with other partitions as references."""
+    columns = ["literal", "reviewed", "literal, separate references"]
+    scores = np.array([_variants(name, data_dir, runs, backend) for name in TABLE_5])
+    theirs = [[row[-1]] * len(columns) for row in TABLE_5.values()]
+    title = f"NMI in % by the mean entropy (Eq. 1), mean of {runs} runs"
+    print_beside(title, TABLE_5, columns, scores.mean(axis=1), theirs)
+    means = scores.mean(axis=0)
+    errors = means.std(axis=0) / max(1, runs - 1) ** 0.5
+    print(f"\nMeans: {means.mean(axis=0).round(2)}. Standard errors: {errors.round(2)}.")
+
+
+def _variants(name, data_dir, runs, backend):
+    (pool, y), scores = load_pool(f"lwea_{name}", data_dir), []
+    for run in range(runs):
+        rng = np.random.default_rng(run)
+        drawn = rng.choice(pool.shape[1], N_PARTITIONS, replace=False)
+        others = rng.permutation(np.delete(np.arange(pool.shape[1]), drawn))[:N_PARTITIONS]
+        ensemble = Ensemble(pool[:, drawn], backend=backend)
+        variants = [{"literal": True}, {}, {"literal": True, "reference": pool[:, others]}]
+        results = [combine(ensemble, y.max() + 1, "cesbnmi", **settings) for settings in variants]
+        scores.append([100 * nmi(y, result.labels) for result in results])
+    return scores
+
+
 def _nmi(name, data_dir, runs, backend):
     X, y = load(name, data_dir)
     k = len(np.unique(y))
@@ -55,11 +80,11 @@ def _nmi(name, data_dir, runs, backend):
 def _report(scores, runs):
     """`scores` are (sets, runs, [larger, mean entropy], methods)."""
     ours = np.ma.masked_invalid(scores).mean(axis=1).filled(np.nan)
-    theirs = np.array([(*row, row[-1]) for row in TABLE_5.values()])
+    theirs = np.array(list(TABLE_5.values()))
     for at, entropy in [(1, "mean entropy (Eq. 1)"), (0, "larger entropy")]:
         title = f"NMI in % by the {entropy}, mean of {runs} runs"
         print_beside(title, TABLE_5, METHODS, ours[:, at], theirs)
-    whole = np.flatnonzero(~np.isnan(ours[:, 1, :-1]).any(axis=0))
+    whole = np.flatnonzero(~np.isnan(ours[:, 1]).any(axis=0))
     by_source = {"ours": ours[:, 1, whole], "from the paper's figures": theirs[:, whole]}
     print_ranks("Mean ranks by Eq. 1", np.array(list(METHODS))[whole], by_source)
     print_t_tests("Paired t-tests by Eq. 1", METHODS, scores[:, :, 1], "BNMI + ItoU")

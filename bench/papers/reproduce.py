@@ -22,6 +22,7 @@ EXPERIMENTS = {  # each with its default number of runs
     "bnmi-4": (bnmi_small.table_4, 20),
     "bnmi-noise": (bnmi_small.noise, 30),
     "bnmi-5": (bnmi_pools.table_5, 10),
+    "bnmi-5-alone": (bnmi_pools.cesbnmi_alone, 30),
     "bnmi-5-members": (bnmi_pools.table_5_members, 3),
     "pcpa": (pcpa.compare, 5),
     "mrec": (mrec.compare, 5),

@@ -14,16 +14,17 @@ def print_table(title, header, rows):
 
 def print_beside(title, sets, columns, ours, theirs=None, digits=1):
     """Print a (sets, columns) array and its means, with published figures in brackets."""
-    ours = np.vstack([ours, np.mean(ours, axis=0)])
-    theirs = np.full(ours[:-1].shape, np.nan) if theirs is None else np.asarray(theirs)
-    theirs = np.vstack([theirs, theirs.mean(axis=0)])
+    theirs = np.full(ours.shape, np.nan) if theirs is None else np.asarray(theirs)
+    if len(ours) > 1:
+        sets = [*sets, "**mean**"]
+        ours, theirs = (np.vstack([table, table.mean(axis=0)]) for table in (ours, theirs))
 
     def cell(our, their):
         if np.isnan(our):
             return ""
         return f"{our:.{digits}f}" + ("" if np.isnan(their) else f" ({their:.{digits}f})")
 
-    rows = zip([*sets, "**mean**"], ours, theirs, strict=True)
+    rows = zip(sets, ours, theirs, strict=True)
     print_table(title, ["Set", *columns], [[name, *map(cell, a, b)] for name, a, b in rows])
 
 

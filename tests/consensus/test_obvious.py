@@ -115,3 +115,14 @@ def test_a_review_that_cannot_fit_is_refused():
     H = Ensemble(np.arange(2**18)[:, None] >> np.array([0, 6, 12]) & 63, backend="cpu").H
     with pytest.raises(MemoryError, match="literal=True"):
         reviewed(H, np.arange(H.n_rows), H.n_rows, np.ones(3))
+
+
+def test_a_disputed_group_of_outliers_gives_way_to_a_better_border():
+    truth = np.repeat([0, 1, 2], [300, 300, 20])
+    table = np.tile(truth[:, None], 20)
+    table[:, :8] //= 2
+    for column, rows in enumerate(np.split(np.arange(600, 620), 2) * 3):
+        table[rows, 8 + column] = 0
+    H = Ensemble(table, backend="cpu").H
+    labels = reviewed(H, (H.codes.table[-1] == H.n_clusters - 1).astype(int), 2, np.ones(20))
+    assert sorted(np.bincount(labels, H.counts)) == [300, 320]

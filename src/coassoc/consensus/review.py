@@ -8,6 +8,7 @@ moved. A sound cut comes back untouched.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -23,7 +24,7 @@ _WEAKER = 0.92  # of the worth of a border that no partition opposes
 _OUTVOTED = 1.25  # times as many votes against a row's own cluster as against another
 _ROUNDS = 3  # of placing
 _NEAREST = 8  # groups, to which a group's rows can move
-_SIZEABLE = 0.1  # of the mean cluster: the least side of a fork in the method's own tree
+_SIZEABLE = 0.1  # of the mean cluster
 
 Tree: TypeAlias = tuple[Merges, np.ndarray] | None
 """A method's merges and each row's place in them, or -1."""
@@ -103,11 +104,12 @@ def _traded(borders: Borders, groups: list[Group], n_clusters: int, tree: Tree) 
             if id(group) not in splits:  # holding the group keeps its id taken
                 splits[id(group)] = _best_split(borders, group, tree), group
         offers = [(splits[id(group)][0], [at]) for at, group in enumerate(groups)]
+        pair = _weakest_pair(worths)
         if len(groups) == n_clusters:  # the weakest border may run through a class as well
-            pair = _weakest_pair(worths)
             both = borders.group(np.union1d(*(groups[at].rows for at in pair)))
             offers.append((_best_split(borders, both, None), pair))
-        offers = [offer for offer in offers if _displaces(borders, offer[0], weakest)]
+        sides = [groups[at] for at in pair]
+        offers = [offer for offer in offers if _displaces(borders, offer[0], weakest, sides)]
         if not offers:
             break
         split, parents = max(offers, key=lambda offer: offer[0].worth)
@@ -122,11 +124,21 @@ def _weakest_pair(worths: np.ndarray) -> list[int]:
     return [int(at) for at in np.unravel_index(worths.argmin(), worths.shape)]
 
 
-def _displaces(borders: Borders, split: Split, worth: float) -> bool:
-    """The method's border stands if most partitions support it, unless all support the new one."""
+def _displaces(borders: Borders, split: Split, worth: float, sides: list[Group]) -> bool:
+    """Tell whether a split should replace the border of this worth between two `sides`.
+
+    If most partitions support that border, it stands against all but an unopposed one. Around a
+    small group it must also be the better border, since groups of outliers are well supported too.
+    """
     if worth < 0.5:
         return _beats(split.worth, worth)
+    if worth < split.worth and _is_small(borders, sides) and not _is_small(borders, split.sides):
+        return True
     return worth < _WEAKER * split.worth and borders.is_unopposed(*split.sides)
+
+
+def _is_small(borders: Borders, sides: Sequence[Group]) -> bool:
+    return min(side.size for side in sides) < _SIZEABLE * borders.mean_size
 
 
 def _beats(new: float, old: float) -> bool:
