@@ -25,7 +25,7 @@ def tables(data_dir):
 def rows(data_dir):
     for name, table, y in tables(data_dir):
         for method in ("lwea", "pcpa", "cesbnmi"):
-            run = partial(combine, table, 10, method, random_state=0)
+            run = partial(combine, table, 10, method, literal=True, random_state=0)
             (short, quick, _), (exact, slow, _) = (
                 measure.timed(partial(run, exact=exact), "auto") for exact in (False, True)
             )

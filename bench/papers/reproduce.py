@@ -12,7 +12,7 @@ from bench.papers import bnmi, bnmi_pools, bnmi_small, lwea, mrec, pcpa, race
 EXPERIMENTS = {  # each with its default number of runs
     "lwea": (partial(lwea.compare, "lwea", ["lwea", "lwgp"], lwea.LWEA), 50),
     "pta": (partial(lwea.compare, "pta", ["pta", "ptgp"], lwea.PTA), 20),
-    "tme": (partial(lwea.compare, "lwea", ["tme"], lwea.TME), 10),
+    "tme": (partial(lwea.compare, "lwea", ["tme"], lwea.TME), 5),
     "race": (partial(race.race, ["nwca"]), 20),
     "race-cubic": (partial(race.race, ["nwca", "pta", "ptgp", "eccms"]), 2),
     "bnmi-2": (bnmi.table_2, 20),
