@@ -24,7 +24,7 @@ EXPERIMENTS = {  # each with its default number of runs
     "bnmi-5": (bnmi_pools.table_5, 10),
     "bnmi-5-alone": (bnmi_pools.cesbnmi_alone, 30),
     "bnmi-5-members": (bnmi_pools.table_5_members, 3),
-    "pcpa": (pcpa.compare, 5),
+    "pcpa": (pcpa.compare, 10),
     "mrec": (mrec.compare, 5),
     "mrec-others": (mrec.other_sets, 5),
 }
