@@ -152,12 +152,16 @@ def check_weights(backend: Backend, weights: Any, name: str, count: int) -> Arra
     """Return `count` float64 weights on the backend; None stands for ones."""
     if weights is None:
         return backend.xp.ones(count)
-    weights = backend.asarray(weights, np.float64)
+    weights = (
+        backend.asarray(weights, np.float64)
+        if is_on_device(weights)
+        else np.asarray(weights, np.float64)
+    )
     if weights.shape != (count,):
         raise ValueError(f"{name} must have shape ({count},), not {weights.shape}.")
     if any_true(~((weights >= 0) & (weights < np.inf))):
         raise ValueError(f"{name} must be finite and not negative.")
-    return weights
+    return backend.asarray(weights)
 
 
 def index_of(table: Any) -> Any:

@@ -13,11 +13,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 import numba
 from threadpoolctl import OpenBLASController, ThreadpoolController
+
+_Result = TypeVar("_Result")
 
 _WORTH_A_THREAD = 500_000
 _COST_OF_A_SLICE = 2e9  # short enough for Ctrl-C to be noticed soon
@@ -60,6 +62,17 @@ def spread(task: Callable[..., None], count: int, cost: float, *arguments: Any) 
         for other in others:
             if not other.cancel():
                 other.result()
+
+
+def each(function: Callable[[int], _Result], count: int, cost: float) -> list[_Result]:
+    """Return `function(i)` for i in range(count), computed as `spread` would."""
+    results = {}
+
+    def run(start: int, stop: int) -> None:
+        results.update({at: function(at) for at in range(start, stop)})
+
+    spread(run, count, cost)
+    return [results[at] for at in range(count)]
 
 
 _thread_pools = functools.cache(ThreadpoolController)

@@ -23,7 +23,8 @@ def column_extremes(X: Any) -> tuple[np.ndarray, np.ndarray]:
     n, d = X.shape
     fold = max(1, min(n // 4096, 8192 // d)) if X.flags.c_contiguous else 1
     wide, rest = X[: n - n % fold].reshape(-1, fold * d), X[n - n % fold :]
-    edges = np.vstack([to_host(part).reshape(-1, d) for part in (wide.min(0), wide.max(0), rest)])
+    parts = [part.reshape(-1, d) for part in (wide.min(0), wide.max(0), rest)]
+    edges = to_host(np.concatenate(parts))
     return edges.min(axis=0), edges.max(axis=0)
 
 

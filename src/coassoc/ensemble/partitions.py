@@ -296,11 +296,11 @@ class Ensemble(Stored):
         """
         xp, span, (table, offsets) = self.backend.xp, int(labels.max()) + 2, self.H.codes
         rows, found = rank_numbers(self.backend, self.row_of_point * span + (labels + 1))
-        keys, counts = self.backend.asarray(found), occurrences(self.backend, rows, len(found))
-        parents = keys // span
+        counts = occurrences(self.backend, rows, len(found))
+        parents, own = map(self.backend.asarray, (found // span, found % span - 1))
         H = Hypergraph(self.backend, Codes(xp.take(table, parents, axis=1), offsets), counts)
         split = self._with(H=H, row_of_point=rows.astype(np.int64, copy=False))
-        return split, parents, keys % span - 1
+        return split, parents, own
 
     def encode(self, backend: Backend, labels: Array) -> Codes:
         """Number the members' (partitions, rows) labels for new rows; unknown labels abstain.

@@ -15,6 +15,7 @@ _MAX_SWEEPS = 10
 _SETTLED = 0.02  # of the vertices moving in a sweep
 _FITS_CACHE = 2**14  # vertices
 _RUN = 64
+_PULL, _VOLUME = 0, 1
 
 
 def communities(
@@ -74,17 +75,21 @@ def _contract(
     order: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """SciPy's products would do, but setting them up costs more than a small graph does."""
-    n_groups, used = groups[order[-1]] + 1, 0
-    new_bounds, slots = np.zeros(n_groups + 1, np.int64), np.zeros(n_groups, np.int64)
-    new_targets, new_weights = np.empty(len(targets), np.int32), np.empty(len(targets))
+    n_groups, used = groups[order[-1]] + 1, np.uint64(0)
+    new_bounds, slots = np.zeros(n_groups + 1, np.int64), np.zeros(n_groups, np.uint64)
+    new_targets, new_weights = np.empty(len(targets) + 1, np.int32), np.empty(len(targets) + 1)
+    ends, narrow, one = targets.view(np.uint32), groups.astype(np.uint32), np.uint64(1)
     for vertex in order:
         group = groups[vertex]
-        for edge in range(bounds[vertex], bounds[vertex + 1]):
-            other = groups[targets[edge]]
-            if slots[other] <= new_bounds[group]:  # an earlier row's; slots count from 1
-                new_targets[used], new_weights[used], used = other, 0, used + 1
-                slots[other] = used
-            new_weights[slots[other] - 1] += weights[edge]
+        first = np.uint64(new_bounds[group])
+        for edge in range(np.uint64(bounds[vertex]), np.uint64(bounds[vertex + 1])):
+            other = narrow[ends[edge]]
+            # Without a branch, which would be mispredicted. Slots count from 1.
+            is_new = slots[other] <= first
+            new_targets[used], new_weights[used] = other, 0
+            used += np.uint64(is_new)
+            slots[other] = slot = used if is_new else slots[other]
+            new_weights[slot - one] += weights[edge]
         new_bounds[group + 1] = used
     return new_bounds, new_targets[:used].copy(), new_weights[:used].copy()
 
@@ -94,32 +99,32 @@ def _move_vertices(
     bounds: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float, order: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """Move each vertex to its best neighbouring group, until few move. Number the groups."""
-    n = len(order)
-    groups, met = np.empty(n, np.int64), np.empty(n, np.int64)
-    degrees, volumes, pulls = np.zeros(n), np.zeros(n), np.zeros(n)
+    # Narrow unsigned numbers, and a group's two sums side by side: the time goes on cache misses.
+    n, ends = len(order), targets.view(np.uint32)
+    groups, met = np.empty(n, np.uint32), np.empty(n, np.uint32)
+    degrees, sums = np.zeros(n), np.zeros((n, 2))
     for vertex in range(n):
-        for edge in range(bounds[vertex], bounds[vertex + 1]):
-            degrees[vertex] += weights[edge]
-        groups[vertex], volumes[vertex] = vertex, degrees[vertex]
+        for weight in weights[bounds[vertex] : bounds[vertex + 1]]:
+            degrees[vertex] += weight
+        groups[vertex], sums[vertex, _VOLUME] = vertex, degrees[vertex]
     for _ in range(_MAX_SWEEPS):
         moved = 0
         for vertex in order:
-            n_met = 0
-            for edge in range(bounds[vertex], bounds[vertex + 1]):
-                if targets[edge] != vertex and weights[edge] > 0:
-                    group = groups[targets[edge]]
-                    met[n_met] = group
-                    n_met += pulls[group] == 0
-                    pulls[group] += weights[edge]
+            n_met = np.uint64(0)
+            for edge in range(np.uint64(bounds[vertex]), np.uint64(bounds[vertex + 1])):
+                if ends[edge] != vertex and weights[edge] > 0:
+                    met[n_met] = group = groups[ends[edge]]
+                    n_met += np.uint64(sums[group, _PULL] == 0)
+                    sums[group, _PULL] += weights[edge]
             own, cost = groups[vertex], penalty * degrees[vertex]
-            volumes[own] -= degrees[vertex]
-            best, highest = own, pulls[own] - cost * volumes[own] + 1e-12 * degrees[vertex]
+            sums[own, _VOLUME] -= degrees[vertex]
+            best = own
+            highest = sums[own, _PULL] - cost * sums[own, _VOLUME] + 1e-12 * degrees[vertex]
             for at in range(n_met):
-                gain = pulls[met[at]] - cost * volumes[met[at]]
-                pulls[met[at]] = 0
-                if gain > highest:
-                    best, highest = met[at], gain
-            volumes[best] += degrees[vertex]
+                group = met[at]
+                gain, sums[group, _PULL] = sums[group, _PULL] - cost * sums[group, _VOLUME], 0
+                best, highest = group if gain > highest else best, max(gain, highest)
+            sums[best, _VOLUME] += degrees[vertex]
             groups[vertex] = best
             moved += best != own
         if moved <= _SETTLED * n:
@@ -130,4 +135,4 @@ def _move_vertices(
             n_groups += 1
             numbers[groups[vertex]] = n_groups
         groups[vertex] = numbers[groups[vertex]] - 1
-    return groups, n_groups
+    return groups.astype(np.int64), n_groups

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from coassoc.backends import row_blocks, to_host
+from coassoc.backends import get_backend, row_blocks, to_host
 from coassoc.backends.base import Array, Backend
+from coassoc.backends.threads import each
 from coassoc.data.frame import Frame, normalise
 from coassoc.data.workspace import Workspace
 from coassoc.graphs.cells import Cells
 from coassoc.graphs.finder import VertexFinder, side_by_side
-from coassoc.graphs.neighbour_graph import Linking, NeighbourGraph
+from coassoc.graphs.neighbour_graph import Linking, NeighbourGraph, overlaid
 from coassoc.graphs.vertices import Vertices, choose_vertices, take_rows
 from coassoc.graphs.views import Views
 from coassoc.numerics.eigen import leading_eigenpairs
@@ -62,11 +63,9 @@ class Neighbourhood:
         del points
         anchors, spread = _coordinates(backend, X, vertices, frame, views, fixed)
         reaches = [float(abs(view).max()) or 1.0 for view in spread]
-        self.graphs = [
-            NeighbourGraph.build(backend, view / np.float32(reach), linking, fixed)
-            for view, reach, linking in zip(spread, reaches, _LINKINGS, strict=True)
-        ]
-        self._cells: dict[tuple[int, int], Cells] = {}
+        within_one = [view / np.float32(reach) for view, reach in zip(spread, reaches, strict=True)]
+        self.graphs = NeighbourGraph.of_views(backend, within_one, _LINKINGS, fixed)
+        self._cells: dict[int, list[Cells]] = {}
         self._spectra: dict[tuple[int, int], tuple[np.ndarray, Array]] = {}
 
         # Side by side, the views count by their weights, whatever their units and outliers.
@@ -114,7 +113,7 @@ class Neighbourhood:
     def edges_for(self, labels: np.ndarray) -> scipy.sparse.csr_array:
         """Return the two graphs as one, weighed for these labels."""
         plain, scaled = self.view_weights(labels)
-        return plain * self.graphs[PLAIN].edges + scaled * self.graphs[SCALED].edges
+        return overlaid(self.graphs[PLAIN].edges, plain, self.graphs[SCALED].edges, scaled)
 
     def finder_for(self, labels: np.ndarray) -> tuple[VertexFinder, np.ndarray]:
         """Return a finder that fades a view in which these labels are noise, and the cores.
@@ -147,8 +146,9 @@ class Neighbourhood:
         cells = self._contracted(view, limit)
         count = min(2 * n_clusters, len(cells.sizes))
         if len(self._spectra.get((view, limit), [()])[0]) < count:
-            matrix = self.backend.asarray(cells.with_long_range(LONG_RANGE[view]))
-            matrix = by_degrees(self.backend.xp, matrix)[0]
+            matrix = self.backend.asarray(
+                by_degrees(np, cells.with_long_range(LONG_RANGE[view]))[0]
+            )
             rng = self._rng(view, limit)
             values, vectors = leading_eigenpairs(
                 self.backend, len(matrix), count, rng, lambda block: matrix @ block, lambda: matrix
@@ -158,11 +158,20 @@ class Neighbourhood:
 
     def _contracted(self, view: int, limit: int) -> Cells:
         """Each contraction has its own random numbers, so the order of calls decides nothing."""
-        if (view, limit) not in self._cells:
+        if limit not in self._cells:
             finer = FEWEST_CELLS * _FINER
-            start = self._contracted(view, finer) if limit < finer else Cells.of(self.graphs[view])
-            self._cells[view, limit] = start.coarsened(self.backend, limit, self._rng(view, limit))
-        return self._cells[view, limit]
+            views, cpu = range(len(self.graphs)), get_backend("cpu")
+            starts = [
+                self._contracted(at, finer) if limit < finer else Cells.of(self.graphs[at])
+                for at in views
+            ]
+            # Moves are sequential, so the views go side by side.
+            self._cells[limit] = each(
+                lambda at: starts[at].coarsened(cpu, limit, self._rng(at, limit)),
+                len(starts),
+                10 * starts[0].edges.nnz,
+            )
+        return self._cells[limit][view]
 
     def _rng(self, view: int, limit: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, view, limit])

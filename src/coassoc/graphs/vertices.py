@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse
 
 from coassoc.backends import export, get_backend, is_on_device, row_blocks, to_host
+from coassoc.backends.threads import spread
 
 MAX_VERTICES = 2**17
 """Beyond this many, the graphs hold a sample, and other rows follow their nearest anchor."""
@@ -139,10 +140,15 @@ def _fingerprints(X: Any) -> np.ndarray:
     backend = get_backend("cuda" if is_on_device(X) else "cpu")
     keys, prints = backend.asarray(keys), backend.xp.empty(len(X), np.uint64)
     # On the host, a block's temporaries should stay in the cache.
-    for rows in row_blocks(len(X), X.shape[1] * (1 if is_on_device(X) else 64)):
-        terms = _mixed(X[rows].astype(np.float64))
-        terms *= keys
-        prints[rows] = terms.sum(axis=1)
+    blocks = row_blocks(len(X), X.shape[1] * (1 if is_on_device(X) else 64))
+
+    def hash_rows(first: int, stop: int) -> None:
+        for rows in blocks[first:stop]:
+            terms = _mixed(X[rows].astype(np.float64))
+            terms *= keys
+            prints[rows] = terms.sum(axis=1)
+
+    spread(hash_rows, len(blocks), 0 if is_on_device(X) else 4 * X.size)
     return _scrambled(to_host(prints))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coassoc.backends import to_host
+from coassoc.backends import occurrences, to_host
 from coassoc.backends.base import QUERY_TILE, Array, Backend, SearchPlan
 from coassoc.numerics.kmeans import KMeansSettings, kmeans
 
@@ -53,7 +53,7 @@ class NeighbourIndex(NamedTuple):
         runs = kmeans(backend, sample, np.array([count]), rng, None, settings, sample[:count])
         centres = runs.centres
         buckets = nearest_neighbours(backend, centres, 1, points)[1][:, 0]
-        sizes = to_host(xp.bincount(buckets))
+        sizes = to_host(occurrences(backend, buckets, count))
         centres, sizes = centres[backend.asarray(np.flatnonzero(sizes))], sizes[sizes > 0]
         # In few dimensions a bucket has few others around it.
         probes = to_host(nearest_neighbours(backend, centres, min(_PROBES, 8 + 4 * d))[1])
@@ -73,7 +73,8 @@ class NeighbourIndex(NamedTuple):
         else:
             buckets = nearest_neighbours(backend, centres, 1, queries)[1][:, 0]
             order = _order(backend, buckets, len(centres))
-            queries, sizes = xp.take(queries, order, axis=0), to_host(xp.bincount(buckets))
+            sizes = to_host(occurrences(backend, buckets, len(centres)))
+            queries = xp.take(queries, order, axis=0)
         ranges = self.ranges[:, :_PROBES_FOR_ONE].copy() if n_neighbours == 1 else self.ranges
         count = min(n_neighbours, int(np.diff(ranges).sum(axis=1).min()))
         found = backend.nearest_rows(points, queries, _plan(sizes, ranges), count)
@@ -84,7 +85,9 @@ class NeighbourIndex(NamedTuple):
 
 def _order(backend: Backend, buckets: Array, n_buckets: int) -> Array:
     """Sort by bucket; NumPy sorts narrow integers by radix."""
-    return backend.xp.argsort(buckets.astype(np.min_scalar_type(n_buckets)), kind="stable")
+    if backend.xp is np:
+        buckets = buckets.astype(np.min_scalar_type(n_buckets))
+    return backend.xp.argsort(buckets, kind="stable")
 
 
 def _plan(sizes: np.ndarray, ranges: np.ndarray) -> SearchPlan:

@@ -42,6 +42,7 @@ def _split(parents: np.ndarray, fine: np.ndarray, edges: scipy.sparse.csr_array)
     is_home = _commonest(fine, parents) == parents
     split, strays = np.where(is_home, fine, -1), np.flatnonzero(~is_home)
     links = edges[strays].tocoo()
+    links.sum_duplicates()
     links.data *= is_home[links.col] & (parents[links.col] == parents[strays[links.row]])
     order = np.argsort(links.data, kind="stable")[np.count_nonzero(links.data == 0) :]
     split[strays[links.row[order]]] = fine[links.col[order]]  # the last, and strongest, counts

@@ -55,9 +55,18 @@ def _sum_rows(
 ) -> None:
     total = np.zeros(rows.n_columns)
     for group in range(start, stop):
+        n_entries = 0
         for row in range(bounds[group], bounds[group + 1]):
-            for entry in range(rows.starts[row], rows.stops[row]):
-                total[rows.indices[entry]] += np.float64(scales[row]) * rows.data[entry]
+            first, last, scale = rows.starts[row], rows.stops[row], np.float64(scales[row])
+            n_entries += last - first
+            for entry in range(first, last):
+                total[np.uint32(simd.element(rows.indices, entry))] += scale * simd.element(
+                    rows.data, entry
+                )
+        if 4 * n_entries > len(total):  # a pass over the columns is then the shorter way back
+            for at in range(len(total)):
+                out[group, at], total[at] = total[at], 0
+            continue
         for row in range(bounds[group], bounds[group + 1]):
             for entry in range(rows.starts[row], rows.stops[row]):
                 column = rows.indices[entry]

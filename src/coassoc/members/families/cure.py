@@ -23,7 +23,8 @@ def cure_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Genera
     size = min(len(points), max(_SAMPLE, 6 * int(counts.max())))
     needed = 4 * size**2 * min(thread_count(), len(counts))
     require_memory(get_backend("cpu"), needed, "CURE's sample", "Ask for fewer clusters a member.")
-    samples = [to_host(points[workspace.sample(size, rng)]) for _ in counts]
+    drawn = workspace.backend.xp.concatenate([workspace.sample(size, rng) for _ in counts])
+    samples = np.split(to_host(points[drawn]), len(counts))
     shrinks, found = rng.uniform(*_SHRINKS, len(counts)), {}
     with progress_bar("CURE", len(counts), "member") as bar:
 
