@@ -8,6 +8,7 @@ from coassoc.graphs.weights import Scores
 from coassoc.selection.levels import Level
 from coassoc.selection.null import find_structure
 
+_APART = 2  # in distinctness; below it, that the test misses structure says too little
 _WHOLE = 0.9  # of a cluster, if one piece holds as much
 
 
@@ -19,7 +20,8 @@ def with_whole_clouds(
     A large cluster beside rare ones makes an uneven level, which the score alone would pass over.
     """
     best, clearest = levels[0], max(levels, key=lambda level: scores.distinctness[level.leader])
-    if clearest.n_clusters < best.n_clusters and _cuts_only_clouds(points, best, clearest):
+    is_apart = clearest.n_clusters < best.n_clusters and scores.distinctness[clearest.leader] > _APART
+    if is_apart and _cuts_only_clouds(points, best, clearest):
         best = clearest
     if len(varying := np.flatnonzero(np.ptp(points, axis=0))) == 1:
         joined = _joined_on_a_line(points[:, varying], best)
