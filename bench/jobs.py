@@ -80,7 +80,8 @@ _MNIST, _EVOC = partial(datasets.load, "mnist"), {"evoc": lambda X, _: peers.evo
 
 JOBS = {
     "default": Job(_MNIST, _fit(coassoc.ConsensusClustering, "auto"), _EVOC),
-    "consensus": Job(_MNIST, _fit(coassoc.ConsensusClustering, 10), _EVOC),
+    "default": Job(_MNIST, _fit(coassoc.ConsensusClustering, "auto"), _EVOC),
+    "consensus": Job(_MNIST, _fit(coassoc.ConsensusClustering, 10), {}),
     "pcpa": Job(
         _MNIST,
         _fit(coassoc.PCPA, 10),

@@ -60,7 +60,9 @@ def print_groups(ours, peers, mode):
     rows, theirs = [], peers[peers["mode"] == mode].groupby(["group", "peer"])["ari"].mean()
     for group, own in ours.groupby("group"):
         known = theirs.get(group, pandas.Series({"": np.nan}))
-        rows.append([group, len(own), own[mode].mean(), known.max(), known.index[known.values.argmax()]])
+        rows.append(
+            [group, len(own), own[mode].mean(), known.max(), known.index[known.values.argmax()]]
+        )
     rows.append(["mean", len(ours), *np.mean([row[2:4] for row in rows], axis=0), ""])
     cells = [[name, sets, f"{own:.3f}", f"{best:.3f}", who] for name, sets, own, best, who in rows]
     print_table(f"Mean ARI, {mode}", ["Group", "Sets", "coassoc", "Best peer", "Which"], cells)

@@ -2,11 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from anndata import AnnData
 from numpy.testing import assert_array_equal
-from reference.samples import canonical, separated
+from reference.samples import canonical, far_blobs, separated
 from without_cupy import anndata
 
-from coassoc import PCPA, ConsensusWarning
+from coassoc import PCPA, ConsensusWarning, annotated
 from coassoc.annotated import cluster_obsm, combine_obs
 
 X, TRUTH = separated([20, 15, 15])
@@ -58,3 +59,11 @@ def test_mistakes_are_named_and_write_nothing(adata):
     with pytest.raises(ValueError, match="would overwrite"):
         combine_obs(adata, ["fine", "coarse"], key_added="fine")
     assert list(adata.obs) == ["coarse", "fine", "renamed"]
+
+
+def test_all_levels_can_be_written():
+    X = far_blobs(np.random.default_rng(0), [40, 30, 30], 3)[0]
+    cells = AnnData(X, obsm={"X_pca": X})
+    model = annotated.cluster_obsm(cells, levels=True, random_state=0)
+    for count, level in zip(model.evidence_.levels, model.levels_.T, strict=True):
+        assert cells.obs[f"consensus_{count}"].cat.codes.tolist() == level.tolist()

@@ -148,3 +148,12 @@ def test_k_is_chosen_and_its_evidence_reported(run, k):
     result = combine(LABELS, 3, backend="cpu")
     assert_wrote(outcome, result.labels, result.confidence)
     assert "evidence for the number of clusters" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_levels_and_noise_add_their_columns(run):
+    model = coassoc.ConsensusClustering(noise=True, backend="cpu", random_state=0).fit(X)
+    header, *rows = run("cluster", "data.csv", "-k", "auto", "--levels", "--noise").rows
+    levels = [f"level_{count}" for count in model.evidence_.levels]
+    assert header == ["id", "cluster", "confidence", "outlier_score", *levels]
+    assert [list(map(int, row[4:])) for row in rows] == model.levels_.tolist()
+    assert run("cluster", "data.csv", "--levels", "--method", "pcpa").status != 0

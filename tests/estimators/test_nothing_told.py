@@ -211,3 +211,32 @@ def test_rows_without_weight_form_no_cluster():
 def test_bad_weights_are_named(weights):
     with pytest.raises(ValueError, match="sample_weight"):
         fit(np.eye(10), 2, sample_weight=weights)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_and_mild_weights_do_not_split_a_cloud(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 2))
+    for data, weights in ((X[rng.integers(300, size=300)], None), (X, rng.integers(1, 10, 300))):
+        with pytest.warns(ConsensusWarning, match="all rows form one cluster"):
+            assert fit(data, seed=seed, sample_weight=weights).n_clusters_ == 1
+
+
+@pytest.mark.parametrize("n_clusters", ["auto", 3])
+@pytest.mark.parametrize("weights", [(20, 1, 1), (100, 1, 1), (30, 30, 1)])
+def test_a_heavy_blob_is_not_shattered_nor_a_light_one_lost(weights, n_clusters):
+    X, y = far_blobs(np.random.default_rng(0), [100] * 3, 2)
+    model = fit(X, n_clusters, sample_weight=np.take(weights, y))
+    assert adjusted_rand_score(y, model.labels_) == 1
+
+
+@pytest.mark.parametrize("sizes", [[300, 8], [1000, 8], [3000, 10]])
+def test_one_blob_and_a_rare_one_are_two(sizes):
+    for seed in range(3):
+        X, y = far_blobs(np.random.default_rng(seed), sizes, 2)
+        assert adjusted_rand_score(y, fit(X, seed=seed).labels_) == 1, seed
+
+
+@pytest.mark.parametrize("d", [1, 20])
+def test_two_rows_many_times_over_are_two_clusters(d):
+    assert fit(np.repeat([[0] * d, [100] * d], 500, axis=0)).n_clusters_ == 2

@@ -209,3 +209,15 @@ def test_combine_reports_pac_for_the_partitions_of_that_size():
 def test_combine_does_not_ask_for_more_clusters_than_distinct_rows():
     assert combine(np.column_stack([TRUTH, TRUTH]), [1, 2, 3]).n_clusters == 3
     assert combine(np.zeros((9, 3), int)).n_clusters == 1
+
+
+@pytest.mark.parametrize("strays", [1, 30])
+def test_combine_does_not_count_strays(strays):
+    result = combine(np.tile(np.append(np.arange(240) % 4, 4 + np.arange(strays)), (10, 1)).T)
+    assert result.n_clusters == result.evidence.best == 4
+    assert 4 in result.evidence.candidates
+
+
+def test_one_number_is_no_choice():
+    with pytest.raises(TypeError, match="list of candidates"):
+        choose(X, 4)

@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
     p_value : float or None
         For the hypothesis that the data is one cloud. None if that was not tested.
     has_structure : bool or None
-        Whether that hypothesis is rejected.
+        Whether that hypothesis is rejected, or some rows form an island in the graphs.
     compressed : bool
         Whether the tree that `combine` chose from was built on anchor rows.
     levels : tuple of int

@@ -1,8 +1,8 @@
 """Choosing the rows that the neighbour graphs hold, whatever their order and however they repeat.
 
-Equal rows are one *anchor*, whose weight is their count. An anchor gets a vertex for each unit of
-weight, and values on a grid are spread over their step. So the graphs see a cloud of points as
-dense as the data, with no ties to fall apart at.
+Equal rows are one *anchor*, whose weight is their count. On a grid, an anchor gets a vertex for
+each unit of weight, spread over the grid's steps. So the graphs see a cloud of points as dense as
+the data, with no ties to fall apart at.
 """
 
 from __future__ import annotations
@@ -20,6 +20,8 @@ MAX_VERTICES = 2**17
 _GRID_FROM = 2048  # anchors that show which features lie on a grid
 _LINE_FROM = 64  # features
 _FEWEST_ANCHORS = 15  # a neighbourhood
+_SPIKE = 16  # times the usual weight: such an anchor fills a neighbourhood on its own
+_LIGHT = 32  # times less than the usual weight: lighter anchors are thinned out
 _FULL_GRID = 8  # grid points for each anchor, at most
 _VERTICES_ON_A_GRID = 8192
 _COARSE = 0.01  # of the variance: finer steps, squared, matter only to copies
@@ -50,7 +52,7 @@ def choose_vertices(X: Any, weights: np.ndarray | None = None) -> Vertices:
 
     copies = np.zeros(len(totals), np.int64)
     is_full = len(present) < _FEWEST_ANCHORS or grid.log_size <= np.log(_FULL_GRID * len(present))
-    copies[present] = _copies(totals[present], is_full)
+    copies[present] = _copies(totals[present], is_full, grid.is_coarse)
     anchors = np.flatnonzero(copies)
     anchors = anchors[_shuffled(X, order[starts[anchors]])]
     rows, copies = order[starts[anchors]], copies[anchors]
@@ -70,18 +72,25 @@ def take_rows(X: Any, rows: Any) -> Any:
     return X[export(rows, is_on_device(X))]
 
 
-def _copies(weights: np.ndarray, is_full: bool) -> np.ndarray:
-    """Draw by systematic sampling, so that an anchor of typical weight gets one vertex.
+def _copies(weights: np.ndarray, is_full: bool, is_coarse: bool) -> np.ndarray:
+    """Draw by systematic sampling, so that an anchor of usual weight gets one vertex.
 
     Repeating every row then changes nothing. But where the anchors fill their grid, or are a mere
-    handful, all the structure is in the counts, and each count gets its vertex.
+    handful, all the structure is in the counts, and each count gets its vertex. Off a grid,
+    vertices in one place would use up each other's neighbours, so only a spike gets several.
     """
     weights = weights / (scale := weights.max())
-    unit = max(np.median(weights), np.quantile(weights, 0.9) / 3)
+    unit = np.quantile(weights, 0.9)
+    if is_full or is_coarse:
+        unit = max(np.median(weights), unit / 3)
     if is_full:
         unit = min(unit, max(1 / scale, weights.sum() / _VERTICES_ON_A_GRID))
-    unit = max(unit, weights.sum() / MAX_VERTICES)
-    copies = np.diff(np.floor(np.cumsum(weights / unit) + 0.5), prepend=0).astype(np.int64)
+    expected = weights / max(unit, weights.sum() / MAX_VERTICES)
+    if len(weights) <= MAX_VERTICES:
+        expected = np.maximum(expected, np.minimum(_LIGHT * expected, 1))
+    if not (is_full or is_coarse):
+        expected = np.where(expected < _SPIKE, np.minimum(expected, 1), expected)
+    copies = np.diff(np.floor(np.cumsum(expected) + 0.5), prepend=0).astype(np.int64)
     return np.maximum(copies, is_full and len(weights) <= _VERTICES_ON_A_GRID)
 
 

@@ -21,6 +21,8 @@ def check_candidates(n_clusters: Any, n_rows: int) -> np.ndarray | None:
     if isinstance(n_clusters, str):
         check_choice(n_clusters, "n_clusters", ("auto",))
         return None
+    if not is_choice(n_clusters):
+        raise TypeError(f"Pass 'auto' or a list of candidates, not the one number {n_clusters!r}.")
     candidates = np.unique([check_n_clusters(k, n_rows) for k in n_clusters])
     if len(candidates) == 0:
         raise ValueError("n_clusters lists no candidates. Pass a number, a list or 'auto'.")

@@ -15,7 +15,7 @@ from coassoc.graphs.weights import score_partitions
 from coassoc.members.assemble import cuts_graphs, kinds_of
 from coassoc.progress import reporting
 from coassoc.selection.candidates import check_candidates, is_choice, warn_at_edge
-from coassoc.selection.clouds import with_whole_clouds
+from coassoc.selection.clouds import has_islands, with_whole_clouds
 from coassoc.selection.evidence import evidence_for
 from coassoc.selection.levels import Level, find_levels
 from coassoc.selection.null import find_structure
@@ -177,6 +177,8 @@ def _weigh(
 
     points = to_host(neighbourhood.graphs[PLAIN].points)
     p_value, has_structure = find_structure(points) if null_test else (None, None)
+    if has_structure is False and has_islands(points, levels, scores):
+        has_structure = True
     if has_structure is not False:
         levels = with_whole_clouds(points, levels, scores, allowed)
 

@@ -9,7 +9,18 @@ from coassoc.selection.levels import Level
 from coassoc.selection.null import find_structure
 
 _APART = 2  # in distinctness; below it, that the test misses structure says too little
+_ISLANDS = 3.5  # in distinctness
 _WHOLE = 0.9  # of a cluster, if one piece holds as much
+
+
+def has_islands(points: np.ndarray, levels: list[Level], scores: Scores) -> bool:
+    """Tell whether some level cuts next to nothing, which the tests miss for a few far rows.
+
+    On a line, a chance gap between distinct values can be as free to cut.
+    """
+    varying = points[:, np.ptp(points, axis=0) > 0]
+    is_line = varying.shape[1] == 1 and 2 * len(np.unique(varying)) > len(points)
+    return not is_line and max(scores.distinctness[level.leader] for level in levels) > _ISLANDS
 
 
 def with_whole_clouds(
@@ -20,7 +31,9 @@ def with_whole_clouds(
     A large cluster beside rare ones makes an uneven level, which the score alone would pass over.
     """
     best, clearest = levels[0], max(levels, key=lambda level: scores.distinctness[level.leader])
-    is_apart = clearest.n_clusters < best.n_clusters and scores.distinctness[clearest.leader] > _APART
+    is_apart = (
+        clearest.n_clusters < best.n_clusters and scores.distinctness[clearest.leader] > _APART
+    )
     if is_apart and _cuts_only_clouds(points, best, clearest):
         best = clearest
     if len(varying := np.flatnonzero(np.ptp(points, axis=0))) == 1:

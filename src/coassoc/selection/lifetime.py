@@ -18,6 +18,7 @@ from coassoc.selection.figures import ambiguity, cut_quality
 
 _MOST_SHOWN = 64  # candidates, the longest lived, that get their figures
 _MOST_COUNTS = 2**25  # of base clusters by consensus clusters, over those candidates
+_MOST_STRAYS = 0.15  # of the points
 _COARSE = 512
 
 
@@ -64,9 +65,18 @@ def choose_by_lifetime(
     score, pac, area, weakest, agreement = figures.T
     merits = lifetimes[np.searchsorted(candidates, shown)] * np.maximum(agreement, 1e-6) ** 2
     best = int(shown[merits.argmax()])
+    if isinstance(n_clusters, str):  # a point on its own is no cluster
+        points = np.bincount(merges.take(slice(n - best)).pieces(n), to_host(H.counts))
+        strays = int((points == 1).sum())
+        if best - strays > 1 and strays < _MOST_STRAYS * H.n_points:
+            best -= strays
     evidence = Evidence(candidates, score, pac, area, weakest, best, compressed=compressed)
     warn_at_edge(evidence, is_limit=isinstance(n_clusters, str) or best >= n)
-    return evidence._replace(candidates=shown)
+    if best not in shown:  # it has the figures of the cut with its strays
+        shown[merits.argmax()] = best
+    order = np.argsort(shown)
+    score, pac, area, weakest = figures[order, :4].T
+    return Evidence(shown[order], score, pac, area, weakest, best, compressed=compressed)
 
 
 def _own_similarity(H: Hypergraph) -> float:

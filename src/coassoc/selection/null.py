@@ -58,12 +58,14 @@ def valley_p_value(values: np.ndarray) -> float:
     """
     line, p_values = np.unique(values), []
     side = (len(line) - 2) // 3
-    while side >= 4:
-        for middle in {1, side // 4, side // 2}:
+    while side >= 2:
+        for middle in {1, max(1, side // 4), side // 2}:
             crowds = line[side:] - line[:-side]
             widths = (line[middle:] - line[:-middle])[side:-side]
             ratio = (widths / np.maximum(crowds[: len(widths)], crowds[side + middle :])).max()
-            chance = scipy.special.fdtrc(2 * middle, 4 * side, ratio * side / middle)
+            chance = scipy.special.fdtrc(
+                2 * middle, (4 if side >= 4 else 2) * side, ratio * side / middle
+            )
             p_values.append(chance * max(1, len(widths) / middle))
         side = 2 * side // 3
     return min(1.0, len(p_values) * min(p_values)) if p_values else 1.0
