@@ -80,7 +80,6 @@ _MNIST, _EVOC = partial(datasets.load, "mnist"), {"evoc": lambda X, _: peers.evo
 
 JOBS = {
     "default": Job(_MNIST, _fit(coassoc.ConsensusClustering, "auto"), _EVOC),
-    "default": Job(_MNIST, _fit(coassoc.ConsensusClustering, "auto"), _EVOC),
     "consensus": Job(_MNIST, _fit(coassoc.ConsensusClustering, 10), {}),
     "pcpa": Job(
         _MNIST,
@@ -114,7 +113,9 @@ JOBS = {
         _cchbgf(10),
     ),
     "consensus-1m": Job(
-        lambda _: synthetic.blobs(1_000_000, 32, 20), _fit(coassoc.ConsensusClustering, 20), _EVOC
+        lambda _: synthetic.blobs(1_000_000, 32, 20),
+        _fit(coassoc.ConsensusClustering, "auto"),
+        _EVOC,
     ),
     "shapes-10m": Job(
         lambda _: synthetic.shapes(10_000_000), _fit(coassoc.ConsensusClustering, 4), {}
