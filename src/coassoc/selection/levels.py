@@ -19,7 +19,8 @@ from coassoc.numerics.linkage.agglomeration import agglomerate_matrix
 from coassoc.numerics.linkage.tree import Merges
 from coassoc.selection.tree_cuts import normalised_cuts, rand_of_cuts
 
-_SHARPNESS = 40
+_SHARPNESS = 15
+_PARSIMONY = 0.5  # over k, added to a cut's ARI: near ties go to fewer clusters
 _CHEAP = 0.15  # of the conductance of far finer partitions
 _NEGLIGIBLE = 3e-3  # of the heaviest partition's weight
 _ATOMS = 1000  # vertices up to this many are linked as they are
@@ -113,7 +114,14 @@ def _consensus_level(
         np.arange(min(2, n), min(top, n) + 1) if allowed is None else np.unique(allowed.clip(max=n))
     )
 
-    k = int(ks[rand_of_cuts(merges, overlaps, weights[heavy], sizes, ks).argmax()])
+    k = int(
+        ks[
+            (
+                rand_of_cuts(merges, overlaps, weights[heavy], sizes, ks)
+                + _PARSIMONY / np.maximum(ks, 2)
+            ).argmax()
+        ]
+    )
     labels = merges.take(slice(n - k)).pieces(n)
 
     edges = contract(neighbourhood.edges_for(table[leader]), atoms).toarray()

@@ -19,6 +19,7 @@ from coassoc.typing import MemberChoice
 GRAPH_MEMBERS = ("spectral", "community", "spectral-scaled", "community-scaled")
 FEWEST_MEMBERS = 15
 ROW_FRACTION = 0.8
+_SMALL, _REPEATS = 1200, 3  # on so few vertices members are cheap, and vary most with the seed
 _EVERY_RUNG = 300  # clusters; finer members cost the most
 
 
@@ -54,6 +55,7 @@ def survey(
                 settings = (workspace, neighbourhood, kind, counts, row_fraction, rng)
                 tables += [_resampled(*settings) for _ in range(n_resamples)]
             elif len(own):
+                own = np.repeat(own, _REPEATS if neighbourhood.n_vertices <= _SMALL else 1)
                 tables.append(to_host(GRAPH_FAMILIES[str(kind)](neighbourhood, own, rng)))
             names += [str(kind)] * (sum(map(len, tables)) - len(names))
             bar.update()
