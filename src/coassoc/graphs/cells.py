@@ -35,11 +35,15 @@ class Cells(NamedTuple):
 
     def merged(self, groups: np.ndarray, edges: scipy.sparse.csr_array | None = None) -> Cells:
         """Merge the cells of each group. `edges` are those between the groups, if known."""
+        edges = contract(self.edges, groups) if edges is None else edges
+        return Cells(groups[self.of_vertex], edges, *self.pooled(groups))
+
+    def pooled(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the size and the centre of each group of cells."""
         sizes = np.bincount(groups, self.sizes)
         shares = (self.sizes / sizes[groups]).astype(np.float32)
         means = scipy.sparse.csc_array((shares, groups, np.arange(len(groups) + 1)))
-        edges = contract(self.edges, groups) if edges is None else edges
-        return Cells(groups[self.of_vertex], edges, sizes, means @ self.centres)
+        return sizes, means @ self.centres
 
     def coarsened(self, backend: Backend, limit: int, rng: np.random.Generator) -> Cells:
         """Merge communities at ever lower resolutions, until at most `limit` cells are left."""

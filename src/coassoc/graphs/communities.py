@@ -59,10 +59,15 @@ def _parts(graph: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.nd
     return graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False), graph.data
 
 
+def edge_densities(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a dense graph's edges over those that chance would give, and the volumes."""
+    volumes = edges.sum(axis=1)
+    return edges / volumes / volumes[:, None] * volumes.sum(), volumes
+
+
 def merge_communities(edges: np.ndarray, count: int) -> np.ndarray:
     """Merge the vertices of a dense graph down to `count`, by average linkage over volumes."""
-    volumes = edges.sum(axis=1)
-    merges = agglomerate_matrix(edges / volumes / volumes[:, None] * volumes.sum(), volumes)
+    merges = agglomerate_matrix(*edge_densities(edges))
     return merges.take(slice(max(0, len(edges) - count))).pieces(len(edges))
 
 

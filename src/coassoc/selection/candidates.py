@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from coassoc.consensus.evidence import Evidence
 from coassoc.validation import check_choice, check_n_clusters, warn
 
 
@@ -29,9 +28,8 @@ def check_candidates(n_clusters: Any, n_rows: int) -> np.ndarray | None:
     return candidates
 
 
-def warn_at_edge(evidence: Evidence, is_limit: bool = False) -> None:
+def warn_at_edge(candidates: np.ndarray, best: int, is_limit: bool = False) -> None:
     """Warn if a better number may lie outside the candidates; `is_limit` rules larger ones out."""
-    candidates, best = evidence.candidates, evidence.best
     if len(candidates) > 1 and (
         (best == candidates[-1] and not is_limit) or best == candidates[0] > 2
     ):

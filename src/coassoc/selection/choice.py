@@ -187,7 +187,7 @@ def _weigh(
     if evidence.has_structure is False:
         return evidence._replace(levels=(1,), rivals=()), levels
     if allowed is not None:
-        warn_at_edge(evidence, is_limit=evidence.best == most)
+        warn_at_edge(evidence.candidates, evidence.best, is_limit=evidence.best == most)
     elif top < reach and (scores.finer.max() < _FREE or 1.25 * evidence.best > top):
         warn(
             f"X may have more than the {top:,} clusters that were looked for. "

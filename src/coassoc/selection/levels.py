@@ -9,9 +9,8 @@ import scipy.sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 
-from coassoc.backends import to_host
 from coassoc.graphs.cells import Cells
-from coassoc.graphs.communities import contract
+from coassoc.graphs.communities import contract, edge_densities
 from coassoc.graphs.neighbourhood import PLAIN, Neighbourhood
 from coassoc.graphs.refinement import cross_table
 from coassoc.graphs.weights import Scores, are_alike
@@ -72,11 +71,10 @@ def _by_distance(
     labels = levels[0].labels
     if (k := int(labels.max()) + 1) < 3:
         return []
-    points = to_host(neighbourhood.graphs[PLAIN].points)
-    centres = Cells.of(neighbourhood.graphs[PLAIN]).merged(labels).centres
-    variances = np.bincount(labels, np.square(points - centres[labels]).sum(axis=1)) / np.bincount(
-        labels
-    )
+    vertices = Cells.of(neighbourhood.graphs[PLAIN])
+    sizes, centres = vertices.pooled(labels)
+    residuals = np.square(vertices.centres - centres[labels]).sum(axis=1)
+    variances = np.bincount(labels, residuals) / sizes
     squares = pdist(centres, "sqeuclidean") + squareform(
         variances + variances[:, None], checks=False
     )
@@ -114,14 +112,8 @@ def _consensus_level(
         np.arange(min(2, n), min(top, n) + 1) if allowed is None else np.unique(allowed.clip(max=n))
     )
 
-    k = int(
-        ks[
-            (
-                rand_of_cuts(merges, overlaps, weights[heavy], sizes, ks)
-                + _PARSIMONY / np.maximum(ks, 2)
-            ).argmax()
-        ]
-    )
+    agreement = rand_of_cuts(merges, overlaps, weights[heavy], sizes, ks)
+    k = int(ks[(agreement + _PARSIMONY / np.maximum(ks, 2)).argmax()])
     labels = merges.take(slice(n - k)).pieces(n)
 
     edges = contract(neighbourhood.edges_for(table[leader]), atoms).toarray()
@@ -137,8 +129,7 @@ def _consensus_level(
 
 def _linked_within(edges: np.ndarray, labels: np.ndarray) -> Merges:
     """Link the atoms of each cluster by the density of their edges."""
-    volumes = edges.sum(axis=1)
-    densities = edges / volumes / volumes[:, None] * volumes.sum()
+    densities, volumes = edge_densities(edges)
     return agglomerate_matrix((densities + 1e-20) * (labels[:, None] == labels), volumes)
 
 

@@ -62,7 +62,7 @@ def choose_by_lifetime(
         row[[0, 3, 4]] = quality.score, quality.weakest, quality.rand @ (1 / sizes)
         if (sizes == k).sum() > 1:
             row[1:3] = ambiguity(H.select((sizes == k)[to_host(H.owners)])[0], rng)
-    score, pac, area, weakest, agreement = figures.T
+    agreement = figures[:, 4]
     merits = lifetimes[np.searchsorted(candidates, shown)] * np.maximum(agreement, 1e-6) ** 2
     best = int(shown[merits.argmax()])
     if isinstance(n_clusters, str):  # a point on its own is no cluster
@@ -70,8 +70,7 @@ def choose_by_lifetime(
         strays = int((points == 1).sum())
         if best - strays > 1 and strays < _MOST_STRAYS * H.n_points:
             best -= strays
-    evidence = Evidence(candidates, score, pac, area, weakest, best, compressed=compressed)
-    warn_at_edge(evidence, is_limit=isinstance(n_clusters, str) or best >= n)
+    warn_at_edge(candidates, best, is_limit=isinstance(n_clusters, str) or best >= n)
     if best not in shown:  # it has the figures of the cut with its strays
         shown[merits.argmax()] = best
     order = np.argsort(shown)

@@ -9,8 +9,8 @@ from coassoc.graphs.weights import adjusted_rand
 from coassoc.numerics.linkage.tree import Merges
 
 
-def _joins(merges: Merges, n: int, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the groups of the cut into `most`, and the pairs of them that the later merges join.
+def _joins(merges: Merges, n: int, most: int) -> tuple[scipy.sparse.csc_array, np.ndarray]:
+    """Return the matrix that sums rows into `most` groups, and the pairs that later merges join.
 
     The first of a pair goes on to stand for both.
     """
@@ -22,7 +22,8 @@ def _joins(merges: Merges, n: int, most: int) -> tuple[np.ndarray, np.ndarray]:
         kept, lost = owners[list(ends)]
         owners[owners == lost] = kept
         pairs.append((kept, lost))
-    return groups, np.array(pairs, np.int64).reshape(-1, 2)
+    pool = scipy.sparse.csc_array((np.ones(n), groups, np.arange(n + 1)))
+    return pool, np.array(pairs, np.int64).reshape(-1, 2)
 
 
 def rand_of_cuts(
@@ -34,8 +35,7 @@ def rand_of_cuts(
 ) -> np.ndarray:
     """Return the weighted mean ARI with the partitions of the cuts into each of ascending `ks`."""
     n, most = len(sizes), int(ks[-1])
-    groups, pairs = _joins(merges, n, most)
-    pool = scipy.sparse.csc_array((np.ones(n), groups, np.arange(n + 1)))
+    pool, pairs = _joins(merges, n, most)
     table = (pool @ scipy.sparse.hstack(overlaps, format="csc")).astype(np.float32).toarray()
     firsts = np.cumsum([0] + [part.shape[1] for part in overlaps[:-1]])
     labelled = np.add.reduceat(table, firsts, axis=1, dtype=np.float64)
@@ -59,8 +59,7 @@ def rand_of_cuts(
 def normalised_cuts(merges: Merges, edges: np.ndarray, ks: np.ndarray) -> np.ndarray:
     """Return the clusters' summed shares of edge weight cut, for each of ascending `ks`."""
     n, most = len(edges), int(ks[-1])
-    groups, pairs = _joins(merges, n, most)
-    pool = scipy.sparse.csc_array((np.ones(n), groups, np.arange(n + 1)))
+    pool, pairs = _joins(merges, n, most)
     edges = pool @ (pool @ edges).T
     volumes = edges.sum(axis=1)
     shares = 1 - edges.diagonal() / volumes
