@@ -42,12 +42,3 @@ def test_confidence_among_thousands_of_clusters(little_memory):
     result = combine(np.arange(4000)[:, None] // [2, 2], 2000, "eac", backend="cpu")
     little_memory()
     refused(lambda: result.confidence, "Counting 4,000 base clusters by 2,000")
-
-
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
-    limit, cpu = tmp_path / "memory.max", get_backend("cpu")
-    monkeypatch.setattr("coassoc.backends.cpu.backend._CONTAINER_LIMIT", limit)
-    limit.write_text("max\n")
-    assert cpu.free_bytes() > FREE
-    limit.write_text(f"{FREE}\n")
-    assert cpu.free_bytes() < FREE

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
-import psutil
 
-from coassoc.backends import to_host
+from coassoc.backends import host_memory, to_host
 from coassoc.backends.base import Backend
 from coassoc.backends.cpu import (
     blas,
@@ -22,8 +20,6 @@ from coassoc.backends.cpu import (
     tally,
     uelm,
 )
-
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 class CpuBackend:
@@ -56,12 +52,7 @@ class CpuBackend:
         return np.asarray(to_host(array), dtype, order="C")
 
     def free_bytes(self) -> int:
-        free = psutil.virtual_memory().available
-        # psutil reports the whole machine's, also inside a container.
-        if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-            own = psutil.Process().memory_info()
-            return max(0, min(free, int(limit) - own.rss + own.shared))
-        return free
+        return host_memory.free_bytes()
 
     def batch_bytes(self) -> int:
         return min(self.free_bytes() // 4, 2**29)  # larger batches run no faster
