@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -27,6 +27,9 @@ class _FitsAndPredicts(Protocol):
 Data: TypeAlias = Shaped | Sequence[Shaped | Sequence[float]]
 """A row of features for each point."""
 
+Features: TypeAlias = Data | Mapping[str, Data]
+"""The same, or several named blocks of features for the same points."""
+
 Labeling: TypeAlias = Shaped | Sequence[Hashable]
 """A label for each point."""
 
@@ -42,6 +45,7 @@ Result: TypeAlias = NDArray[Any]
 Count: TypeAlias = int | np.integer[Any]
 ClusterCount: TypeAlias = Count | Literal["auto"] | Iterable[Count]
 Seed: TypeAlias = Count | np.random.Generator | np.random.RandomState | None
+Metric: TypeAlias = Literal["euclidean", "cosine", "correlation", "spearman"]
 OnError: TypeAlias = Literal["raise", "skip"]
 Average: TypeAlias = Literal["arithmetic", "geometric", "min", "max"]
 Selection: TypeAlias = Literal[

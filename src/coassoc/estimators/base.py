@@ -11,18 +11,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from coassoc.backends import BackendName
 from coassoc.consensus.results import Consensus
-from coassoc.data.reading import read_rows
+from coassoc.data.reading import Encoder, read_new_rows
 from coassoc.data.rows import Step
 from coassoc.data.workspace import Workspace
 from coassoc.members.assemble import MemberEnsemble
 from coassoc.storage.state import Stored
-from coassoc.typing import ClusterCount, Data, MemberChoice, OnError, Result, Seed
+from coassoc.typing import ClusterCount, Data, Features, MemberChoice, OnError, Result, Seed
 
 
 class Estimator(Stored, BaseEstimator):
     """Takes sparse data and Dask arrays, streams large data, and may hold arrays on the GPU."""
 
     backend: BackendName
+    _encoder: Encoder | None = None
     _rescale: Step | None = None
 
     def __sklearn_tags__(self) -> Tags:
@@ -30,10 +31,9 @@ class Estimator(Stored, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _map(self, step: Step, X: Data, name: str | None = None) -> Result:
+    def _map(self, step: Step, X: Features, name: str | None = None) -> Result:
         """Check and rescale new rows of any kind, and apply a step that takes each on its own."""
-        rows = read_rows(X, self, fitting=False, is_rescaled=self._rescale is not None)
-        return rows.then(self._rescale).map(step, name)
+        return read_new_rows(X, self, self._encoder, self._rescale).map(step, name)
 
 
 class Clusterer(ClusterMixin, Estimator, ABC):
@@ -67,7 +67,7 @@ class Clusterer(ClusterMixin, Estimator, ABC):
             The fitted estimator.
         """
 
-    def predict(self, X: Data) -> Result:
+    def predict(self, X: Features) -> Result:
         """Label new rows, each on its own.
 
         Parameters

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from coassoc.backends import BackendName, get_backend, to_host
 from coassoc.consensus.combination import find_consensus
 from coassoc.consensus.methods import Method
-from coassoc.data.ranges import UnitRows
-from coassoc.data.reading import read_rows
+from coassoc.data.ranges import ROW_RESCALERS
+from coassoc.data.reading import read_input
 from coassoc.data.rows import Rows
 from coassoc.data.workspace import Workspace
 from coassoc.ensemble.hypergraph import require_contingency
@@ -30,7 +30,17 @@ from coassoc.selection.evidence import with_levels
 from coassoc.selection.nesting import nested_levels
 from coassoc.selection.survey import GRAPH_MEMBERS, voters
 from coassoc.storage.parts import stored
-from coassoc.typing import ClusterCount, Data, MemberChoice, OnError, Result, Seed, StabilityMeasure
+from coassoc.typing import (
+    ClusterCount,
+    Data,
+    Features,
+    MemberChoice,
+    Metric,
+    OnError,
+    Result,
+    Seed,
+    StabilityMeasure,
+)
 from coassoc.validation import check_choice, check_count, check_weights, make_rng
 
 _SHARPNESS = 15  # of the members' weights
@@ -65,8 +75,9 @@ class ConsensusClustering(Clusterer):
         Use only this share of the base clusters, the most stable; see `combine`.
     measure : str or callable
         How that stability is scored; see `scores.stability`.
-    metric : {"euclidean", "cosine"}
-        "cosine" scales each row to unit length first, which suits embeddings and text.
+    metric : {"euclidean", "cosine", "correlation", "spearman"}
+        "cosine" scales each row to unit length first, which suits embeddings and text. The next
+        two compare rows by Pearson's and Spearman's correlation, which suits expression profiles.
     refine : bool
         Whether to take the random walk.
     noise : bool
@@ -148,7 +159,7 @@ class ConsensusClustering(Clusterer):
         method_options: dict[str, Any] | None = None,
         keep: float | None = None,
         measure: StabilityMeasure = "bnmi",
-        metric: Literal["euclidean", "cosine"] = "euclidean",
+        metric: Metric = "euclidean",
         refine: bool = True,
         noise: bool = False,
         exact: bool = False,
@@ -174,15 +185,15 @@ class ConsensusClustering(Clusterer):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
+    def fit(self, X: Features, y: object = None, sample_weight: Data | None = None) -> Self:
         """Cluster the rows of X.
 
         Parameters
         ----------
-        X : array, DataFrame or sparse matrix of shape (n, d)
+        X : array, DataFrame or sparse matrix of shape (n, d), or dict of those
             On the host or the GPU, or a Dask array. Host data is streamed if its working copies
             would not fit in free memory; `consensus_.sampled` then names the steps that saw only
-            a sample.
+            a sample. A dict holds blocks of features for the same rows, which count equally.
         y : None
             Ignored.
         sample_weight : array of shape (n,), optional
@@ -196,11 +207,10 @@ class ConsensusClustering(Clusterer):
         """
         options, rng = self.method_options or {}, make_rng(self.random_state)
         method = Method(self.method, options, self.keep, self.measure, exact=self.exact)
-        is_cosine = check_choice(self.metric, "metric", ("euclidean", "cosine")) == "cosine"
+        metric = check_choice(self.metric, "metric", ROW_RESCALERS)
         with reporting(self.verbose):
             # Data
-            rescale = UnitRows() if is_cosine else None
-            rows = read_rows(X, self, is_rescaled=is_cosine).then(rescale)
+            rows, encoder, rescale = read_input(X, self, metric)
             row_weights = _sample_weights(sample_weight, rows, rng)
             workspace = Workspace.of(rows, rng)
 
@@ -244,9 +254,10 @@ class ConsensusClustering(Clusterer):
             )
         assert result.partition_weights is not None
         self.member_weights_, self.outlier_threshold_ = result.partition_weights, model.fence
+        self._encoder = encoder
         return self._keep(ensemble, result, model, rescale)
 
-    def predict_proba(self, X: Data) -> Result:
+    def predict_proba(self, X: Features) -> Result:
         """Give each row's chance of belonging to each cluster, by the members' votes.
 
         The likeliest is the one that `predict` gives, unless that calls the row noise.
@@ -263,7 +274,7 @@ class ConsensusClustering(Clusterer):
         """
         return self._map(self._model().predict_proba, X)
 
-    def score_samples(self, X: Data) -> Result:
+    def score_samples(self, X: Features) -> Result:
         """Score how well each row fits in: the negative of its outlier score.
 
         Parameters

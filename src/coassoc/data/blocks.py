@@ -1,0 +1,134 @@
+"""Several blocks of features for the same rows, such as expression and methylation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from coassoc.backends import export, get_backend, is_on_device, require_memory, row_blocks
+from coassoc.data.form import Form
+from coassoc.data.ranges import RowRescaler, column_extremes
+from coassoc.storage.parts import stored
+from coassoc.validation import check_data, index_of, lies_on_device
+
+
+@stored("blocks")
+@dataclass(frozen=True)
+class Blocks:
+    """Puts a dict of blocks side by side, each scaled to a total variance of 1.
+
+    So each adds the same to the mean squared distance between rows, whatever its width and units.
+    `rescale` is applied to each block on its own, before that. If any block is sparse, the result
+    is; otherwise it lies on the GPU if any block does.
+    """
+
+    names: tuple[Any, ...]
+    widths: tuple[int, ...]
+    factors: tuple[float, ...]
+    rescale: RowRescaler | None
+
+    @staticmethod
+    def fit(X: Mapping[Any, Any], rescale: RowRescaler | None = None) -> tuple[Blocks, Any]:
+        """Return the scaling that these blocks call for, and the checked matrix that it gives."""
+        parts = _checked(X, rescale)
+        factors = tuple(1 / (_spread(part) or 1) for part in parts)
+        widths = tuple(part.shape[1] for part in parts)
+        return Blocks(tuple(X), widths, factors, rescale), _joined(parts, factors)
+
+    def __call__(self, X: Any) -> Any:
+        """Return the checked matrix for new rows."""
+        if not isinstance(X, Mapping) or set(X) != set(self.names):
+            given = f"has {list(X)}" if isinstance(X, Mapping) else f"is a {type(X).__name__}"
+            raise ValueError(f"X must be a dict of the blocks {list(self.names)}, but it {given}.")
+        parts = _checked({name: X[name] for name in self.names}, self.rescale)
+        for name, part, width in zip(self.names, parts, self.widths, strict=True):
+            if part.shape[1] != width:
+                raise ValueError(
+                    f"Block {name!r} has {part.shape[1]:,} features, but had {width:,} in the fit."
+                )
+        return _joined(parts, self.factors)
+
+
+def form_of_blocks(X: Mapping[Any, Any]) -> Form:
+    """Results take the index of the blocks that have one, or else lie where the blocks do."""
+    indexes = [index for index in map(index_of, X.values()) if index is not None]
+    return Form(index=indexes[0]) if indexes else Form(any(map(lies_on_device, X.values())))
+
+
+@contextmanager
+def _naming(block: Any) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"Block {block!r}: {error}") from error
+
+
+def _checked(X: Mapping[Any, Any], rescale: RowRescaler | None) -> list[Any]:
+    if not X:
+        raise ValueError("X is an empty dict. It needs at least one block of features.")
+    parts, cpu = [], get_backend("cpu")
+    for name, block in X.items():
+        with _naming(name):
+            part = check_data(block)
+            parts.append(part if rescale is None else rescale(cpu, part))
+    if len({part.shape[0] for part in parts}) > 1:
+        sizes = (f"{name!r} has {part.shape[0]:,}" for name, part in zip(X, parts, strict=True))
+        raise ValueError(f"All blocks must have the same rows, but {', '.join(sizes)}.")
+    _check_indexes(X)
+    return parts
+
+
+def _check_indexes(X: Mapping[Any, Any]) -> None:
+    """Rows are matched by position, which is wrong if their names say otherwise."""
+    named = [(name, index) for name in X if (index := index_of(X[name])) is not None]
+    for name, index in named[1:]:
+        if not index.equals(named[0][1]):
+            raise ValueError(
+                f"Blocks {named[0][0]!r} and {name!r} have different indexes, so their rows may "
+                f"not match. Align them, as with X[{name!r}].loc[X[{named[0][0]!r}].index]."
+            )
+
+
+def _spread(X: Any) -> float:
+    """Return the root of the columns' summed variances."""
+    (n, d), (low, high) = X.shape, (edge.astype(float) for edge in column_extremes(X))
+    reach = float((high / 2 - low / 2).max())  # dividing by it keeps the squares finite
+    if reach == 0:
+        return 0.0
+    if scipy.sparse.issparse(X):
+        X = X.astype(np.float64) / reach
+        X.sum_duplicates()
+        means = np.bincount(X.indices, X.data, d) / n
+        zeros = n - np.bincount(X.indices, minlength=d)
+        return reach * ((np.square(X.data - means[X.indices]).sum() + zeros @ means**2) / n) ** 0.5
+    middle, sums, squares = export(low / 2 + high / 2, is_on_device(X)), 0.0, 0.0
+    for rows in row_blocks(n, d):
+        block = (X[rows] - middle) / reach
+        sums, squares = sums + block.sum(axis=0), squares + (block * block).sum()
+    return reach * float(squares / n - ((sums / n) ** 2).sum()) ** 0.5
+
+
+def _joined(parts: list[Any], factors: tuple[float, ...]) -> Any:
+    dtype = np.result_type(*(part.dtype for part in parts), np.float32)
+    if any(map(scipy.sparse.issparse, parts)):
+        parts = [part if scipy.sparse.issparse(part) else export(part, False) for part in parts]
+        scaled = [
+            scipy.sparse.csr_array(part, dtype=dtype) * factor
+            for part, factor in zip(parts, factors, strict=True)
+        ]
+        return scipy.sparse.hstack(scaled, format="csr")
+    home = get_backend("cuda" if any(map(is_on_device, parts)) else "cpu")
+    n, bounds = parts[0].shape[0], np.cumsum([0, *(part.shape[1] for part in parts)]).tolist()
+    advice = "Use fewer rows, or reduce the wide blocks first."
+    require_memory(home, n * bounds[-1] * dtype.itemsize, "Joining the blocks of X", advice)
+    joined = home.xp.empty((n, bounds[-1]), dtype)
+    for part, factor, start, stop in zip(parts, factors, bounds[:-1], bounds[1:], strict=True):
+        joined[:, start:stop] = home.asarray(part)
+        joined[:, start:stop] *= factor
+    return joined
