@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from coassoc.backends import GpuUnavailableError
     from coassoc.consensus.evidence import Evidence
     from coassoc.consensus.results import Consensus
+    from coassoc.description.summary import describe
     from coassoc.ensemble import Ensemble
     from coassoc.ensemble.coassociation import CoAssociation
     from coassoc.estimators.cesbnmi import CESBNMI
@@ -40,6 +41,7 @@ __all__ = [
     "annotated",
     "choose_n_clusters",
     "combine",
+    "describe",
     "members",
     "metrics",
     "scores",
@@ -63,6 +65,7 @@ _MODULES = {
     "estimators.pcpa": ["PCPA"],
     "estimators.uelm": ["UELM"],
     "estimators.vertex_labeller": [],  # stored models name it
+    "description.summary": ["describe"],
     "annotated": [],
 }
 

@@ -1,0 +1,1 @@
+"""What sets each cluster apart, in terms of the features."""

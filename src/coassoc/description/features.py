@@ -1,0 +1,109 @@
+"""Any X as groups of named columns of numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse
+from sklearn.utils import check_array
+
+from coassoc.backends import get_backend, is_cudf, is_on_device, row_blocks
+from coassoc.validation import check_in_memory, lies_on_device
+
+MISSING = "(missing)"
+_STRIP_VALUES = 2**18  # clusters x columns
+
+
+class Columns(NamedTuple):
+    """Some columns of numbers, or one column of categories with a yes/no column for each."""
+
+    values: Any  # an array on the host or the GPU, or a sparse matrix
+    names: Sequence[Any]
+    is_categorical: bool = False
+    weight: float = 1  # of each column, in distances
+
+    def strips(self, n_clusters: int) -> Iterator[tuple[np.ndarray, Any]]:
+        """Yield column numbers and their values, so few that a table by cluster stays small."""
+        values, columns = self.values, np.arange(self.values.shape[1])
+        is_sparse = scipy.sparse.issparse(values)
+        # Cutting a sparse matrix takes a copy of it, which a table of that size does not repay.
+        most = max(_STRIP_VALUES, values.nnz // 16 if is_sparse else 0)
+        if n_clusters * len(columns) <= most:
+            yield columns, values.tocsr() if is_sparse else values
+        elif is_sparse:
+            values = values.tocsc()
+            used = np.flatnonzero(np.diff(values.indptr))
+            for strip in row_blocks(len(used), n_clusters, values=most):
+                yield used[strip], values[:, used[strip]].tocsr()
+        else:
+            for strip in row_blocks(len(columns), n_clusters, values=most):
+                yield columns[strip], values[:, strip]
+
+
+def read_features(X: Any, names: Any = None) -> list[Columns]:
+    """Return the features of an array, a sparse matrix, a table or a dict of those."""
+    if not isinstance(X, Mapping):
+        return _read_block(X, names, "X")
+    if not X:
+        raise ValueError("X is an empty dict. Give it a block of features under each name.")
+    if not (names is None or isinstance(names, Mapping)):
+        raise TypeError("X is a dict of blocks, so feature_names must be a dict with its keys.")
+    return [
+        group._replace(names=[f"{key}: {name}" for name in group.names])
+        for key, block in X.items()
+        for group in _read_block(block, (names or {}).get(key), f"X[{key!r}]")
+    ]
+
+
+def _read_block(X: Any, names: Any, title: str) -> list[Columns]:
+    check_in_memory(X, title)
+    table = nw.from_native(X.to_pandas() if is_cudf(X) else X, eager_only=True, pass_through=True)
+    is_table = isinstance(table, nw.DataFrame)
+    values = table if is_table else _checked_matrix(X, title)
+    width = values.shape[1]
+    names = list(names) if names is not None else table.columns if is_table else range(width)
+    if len(names) != width:
+        raise ValueError(
+            f"feature_names has {len(names):,} names for {width:,} columns of {title}."
+        )
+    groups = list(_read_table(table, names)) if is_table else [Columns(values, names)]
+    if not groups:
+        raise ValueError(f"{title} has no column of numbers or categories, only ids and free text.")
+    n_columns = sum(1 if group.is_categorical else len(group.names) for group in groups)
+    return [group._replace(weight=1 / n_columns) for group in groups]
+
+
+def _checked_matrix(X: Any, title: str) -> Any:
+    if is_on_device(X):
+        X = get_backend("cuda").asarray(X)
+        if X.ndim != 2 or X.size == 0 or X.dtype.kind not in "biuf":
+            raise ValueError(f"{title} must be a 2-D array of numbers, not {X.dtype} {X.shape}.")
+        return X
+    if np.ma.is_masked(X):
+        X = X.astype(np.float64).filled(np.nan)
+    X = X.get() if lies_on_device(X) else X
+    X = check_array(X, accept_sparse=("csr", "csc"), ensure_all_finite=False, input_name=title)
+    if scipy.sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _read_table(table: nw.DataFrame[Any], names: Sequence[Any]) -> Iterator[Columns]:
+    numeric = [at for at, dtype in enumerate(table.schema.dtypes()) if dtype.is_numeric()]
+    if numeric:
+        values = table[:, numeric].to_pandas().to_numpy(np.float64, na_value=np.nan)
+        yield Columns(values, [names[at] for at in numeric])
+    for at in sorted(set(range(len(names))) - set(numeric)):
+        codes, levels = table[:, at].to_pandas().factorize()
+        if len(levels) <= max(len(table) // 2, 2):
+            yield _categories(names[at], codes, levels)
+
+
+def _categories(name: Any, codes: np.ndarray, levels: Sequence[Any]) -> Columns:
+    names, n = [f"{name} = {level}" for level in (MISSING, *levels)], len(codes)
+    entries = np.ones(n, np.float32), (codes + 1).astype(np.int32), np.arange(n + 1, dtype=np.int32)
+    return Columns(scipy.sparse.csr_array(entries, (n, len(names))), names, is_categorical=True)
