@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from coassoc.estimators.cesbnmi import CESBNMI
     from coassoc.estimators.combination import combine
     from coassoc.estimators.consensus_clustering import ConsensusClustering
+    from coassoc.estimators.monti import MontiConsensus
     from coassoc.estimators.mrec import MREC
     from coassoc.estimators.pcpa import PCPA
     from coassoc.estimators.uelm import UELM
@@ -38,6 +39,7 @@ __all__ = [
     "Ensemble",
     "Evidence",
     "GpuUnavailableError",
+    "MontiConsensus",
     "annotated",
     "choose_n_clusters",
     "combine",
@@ -61,6 +63,7 @@ _MODULES = {
     "consensus.results": ["Consensus"],
     "estimators.cesbnmi": ["CESBNMI"],
     "estimators.consensus_clustering": ["ConsensusClustering"],
+    "estimators.monti": ["MontiConsensus"],
     "estimators.mrec": ["MREC"],
     "estimators.pcpa": ["PCPA"],
     "estimators.uelm": ["UELM"],

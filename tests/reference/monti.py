@@ -1,6 +1,6 @@
 """Monti's consensus matrix and the figures read off it, pair by pair."""
 
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -41,3 +41,41 @@ def score(table, labels):
 def weakest(table, labels):
     counts = (pair_counts(table[labels == cluster]) for cluster in set(labels))
     return min(together.sum() / held.sum() for together, held in counts)
+
+
+def matrix(table):
+    n = len(table)
+    values = np.eye(n)
+    values[np.triu_indices(n, 1)] = consensus(table)
+    return np.maximum(values, values.T)
+
+
+def item_consensus(values, labels):
+    """A point's mean consensus with the other points of each cluster."""
+    out = np.full((len(labels), labels.max() + 1), np.nan)
+    for point, cluster in np.ndindex(out.shape):
+        if others := [other for other in np.flatnonzero(labels == cluster) if other != point]:
+            out[point, cluster] = values[point, others].mean()
+    return out
+
+
+def cluster_consensus(values, labels):
+    """The mean consensus of the pairs within each cluster."""
+    pairs = (list(combinations(np.flatnonzero(labels == c), 2)) for c in range(labels.max() + 1))
+    return [np.mean([values[pair] for pair in own]) if own else np.nan for own in pairs]
+
+
+def pam(distances, k):
+    """Add the medoid that lowers the cost most, k times. Then make best swaps while they help."""
+    rows, medoids = range(len(distances)), []
+
+    def cost(chosen):
+        return distances[chosen].min(axis=0).sum()
+
+    for _ in range(k):
+        medoids = min(([*medoids, row] for row in rows), key=cost)
+    while True:
+        swaps = ([*medoids[:at], row, *medoids[at + 1 :]] for at in range(k) for row in rows)
+        if cost(best := min(swaps, key=cost)) >= cost(medoids):
+            return distances[medoids].argmin(axis=0)
+        medoids = best

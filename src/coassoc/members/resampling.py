@@ -1,0 +1,192 @@
+"""Clustering resamples of the rows and features, each at several numbers of clusters."""
+
+from __future__ import annotations
+
+import importlib.util
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.base import DensityMixin, clone
+from sklearn.pipeline import Pipeline
+
+from coassoc.backends import get_backend, require_memory, to_host
+from coassoc.backends.threads import spread
+from coassoc.data.frame import normalise
+from coassoc.data.measured import Measured
+from coassoc.data.workspace import Workspace
+from coassoc.members.assemble import assemble
+from coassoc.members.families import FAMILIES
+from coassoc.members.families.clusterers import is_clusterer
+from coassoc.numerics.distances import distance_matrix, principal_coordinates
+from coassoc.numerics.kmeans import KMeansSettings, kmeans
+from coassoc.numerics.linkage.dense import LINKAGES, cut, link_rows
+from coassoc.progress import progress_bar
+from coassoc.typing import Member
+from coassoc.validation import check_choice, check_count, check_positive, warn
+
+ON_DISTANCES = ("hierarchical", "pam")
+_MOST_RESAMPLES = 4095  # that the co-association can count, with abstentions
+_MISSED_PAIRS = 0.01
+_ROTATED_UP_TO = 2048  # rows; the eigenproblem grows with their cube
+
+_OfDistances: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], list[np.ndarray]]
+"""Labels some rows of a distance matrix, once for each number of clusters."""
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """Each resample draws its share of the rows and of the features without replacement."""
+
+    member: Member
+    linkage: str
+    n_resamples: int
+    row_fraction: float
+    feature_fraction: float
+
+    def __post_init__(self) -> None:
+        check_choice(self.linkage, "linkage", LINKAGES)
+        check_positive(self.row_fraction, "row_fraction", maximum=1)
+        check_positive(self.feature_fraction, "feature_fraction", maximum=1)
+        if check_count(self.n_resamples, "n_resamples") > _MOST_RESAMPLES:
+            raise ValueError(
+                f"n_resamples={self.n_resamples} is too large. Ask for at most {_MOST_RESAMPLES}."
+            )
+        if isinstance(self.member, str):
+            check_choice(self.member, "members", (*ON_DISTANCES, *FAMILIES))
+        elif not is_clusterer(self.member):
+            raise TypeError(
+                f"members={self.member!r} is not one clusterer. Use 'hierarchical', 'pam', "
+                "'kmeans', or an instance such as GaussianMixture()."
+            )
+
+        if self.member == "pam" and importlib.util.find_spec("kmedoids") is None:
+            raise ImportError("members='pam' needs kmedoids. Run: pip install 'coassoc[pam]'")
+
+    def size(self, n_rows: int) -> int:
+        return _share(self.row_fraction, n_rows)
+
+    def labels(self, data: Measured, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return int32 (counts, resamples, rows) labels, with -1 for rows that were not drawn."""
+        self._check(data, counts)
+        table = self._labels(data, counts, rng)
+        if unseen := int((table.max(axis=1) < 0).any(axis=0).sum()):
+            raise ValueError(
+                f"No resample put {unseen:,} of the rows in a cluster. Raise n_resamples or "
+                "row_fraction, or use members that leave no noise."
+            )
+        if (missed := (1 - self.row_fraction**2) ** self.n_resamples) > _MISSED_PAIRS:
+            warn(
+                f"About {missed:.0%} of the pairs of rows were never drawn together, and have a "
+                "consensus of 0. Raise n_resamples or row_fraction."
+            )
+        return table
+
+    def _check(self, data: Measured, counts: np.ndarray) -> None:
+        n = data.X.shape[0]
+        if self.size(n) < max(2, counts[-1]):
+            raise ValueError(
+                f"A resample has {self.size(n)} rows (row_fraction={self.row_fraction} of "
+                f"n_samples={n}), which is too few for {counts[-1]} clusters. Ask for fewer "
+                "clusters, or raise row_fraction."
+            )
+        if data.metric == "precomputed" and (
+            self.member not in ON_DISTANCES or self.feature_fraction < 1
+        ):
+            raise ValueError(
+                "Precomputed distances have no features, so they need members='hierarchical' or "
+                "'pam', and feature_fraction=1."
+            )
+        needed, purpose = 16 * n * len(counts) * int(self.n_resamples), "The resamples' labels"
+        require_memory(get_backend("cpu"), needed, purpose, "Use fewer resamples or candidates.")
+
+    def _labels(self, data: Measured, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        (n, d), has_all_features = data.X.shape, self.feature_fraction == 1
+        if self.member == "kmeans" and has_all_features:
+            return self._kmeans_together(data, counts, rng)
+        table = np.full((len(counts), self.n_resamples, n), -1, np.int32)
+        draws = [_draw(n, self.size(n), rng) for _ in range(self.n_resamples)]
+
+        def from_shared(start: int, stop: int, distances: np.ndarray) -> None:
+            for at in range(start, stop):
+                table[:, at, draws[at]] = self._of_distances(distances, draws[at], counts)
+                bar.update()
+
+        with progress_bar("resampling", self.n_resamples, "resample") as bar:
+            if self.member in ON_DISTANCES and has_all_features:
+                cost = 20.0 * self.n_resamples * self.size(n) ** 2
+                spread(from_shared, self.n_resamples, cost, data.distances())
+                return table
+            if has_all_features:
+                data = replace(data, X=data.rescaled(), rescale=None)
+            for at, rows in enumerate(draws):
+                size = max(1, _share(self.feature_fraction, d))
+                part = data.take(rows, None if has_all_features else _draw(d, size, rng))
+                table[:, at, rows] = self._of_resample(part, counts, rng)
+                bar.update()
+        return table
+
+    @property
+    def _of_distances(self) -> _OfDistances:
+        return _medoids if self.member == "pam" else partial(_tree_cuts, self.linkage)
+
+    def _of_resample(self, part: Measured, counts: np.ndarray, rng: np.random.Generator) -> Any:
+        if self.member in ON_DISTANCES:
+            return self._of_distances(part.distances(), np.arange(part.X.shape[0]), counts)
+        workspace = Workspace(part.backend, part.rescaled())
+        if isinstance(self.member, str):
+            return to_host(assemble(workspace, self.member, counts, rng).labels).T
+        told = _told_each(self.member, counts)
+        return to_host(assemble(workspace, told, counts[: len(told)], rng).labels).T
+
+    def _kmeans_together(
+        self, data: Measured, counts: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """All runs advance at once, each on its own draw of the rows."""
+        backend, (n, d) = data.backend, data.X.shape
+        points = normalise(backend, data.rescaled())[0]
+        if 2 * n < d and n <= _ROTATED_UP_TO:  # n rows span n dimensions at most
+            points = normalise(backend, principal_coordinates(distance_matrix(backend, points)))[0]
+        settings = KMeansSettings(row_fraction=self.size(n) / n, left_out_abstain=True)
+        runs = kmeans(backend, points, np.repeat(counts, self.n_resamples), rng, settings=settings)
+        return to_host(runs.labels).reshape(len(counts), self.n_resamples, n)
+
+
+def _share(fraction: float, count: int) -> int:
+    return math.floor(round(fraction * count, 6))
+
+
+def _draw(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    return np.sort(rng.choice(count, size, replace=False))
+
+
+def _tree_cuts(
+    linkage: str, distances: np.ndarray, rows: np.ndarray, counts: np.ndarray
+) -> list[np.ndarray]:
+    tree = link_rows(distances, rows, linkage)
+    return [cut(tree, k) for k in counts.tolist()]
+
+
+def _medoids(distances: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+    """PAM (Kaufman and Rousseeuw 1990). Its greedy start for the most clusters holds all others."""
+    import kmedoids
+
+    among = distances[np.ix_(rows, rows)]
+    start = kmedoids.pam_build(among, int(counts[-1])).medoids
+    found = (kmedoids.fastpam1(among, start[:k]).medoids for k in counts.tolist())
+    # The library would part two equal rows that are both medoids.
+    return [among[medoids].argmin(axis=0) for medoids in found]
+
+
+def _told_each(clusterer: Any, counts: np.ndarray) -> list[Any]:
+    """Return a copy for each number of clusters, or the clusterer alone if it takes none."""
+    last, path = clusterer, ""
+    while isinstance(last, Pipeline):
+        path, last = f"{path}{last.steps[-1][0]}__", last.steps[-1][1]
+    name = "n_components" if isinstance(last, DensityMixin) else "n_clusters"
+    if name not in getattr(last, "get_params", dict)():
+        return [clusterer]
+    return [clone(clusterer).set_params(**{path + name: k}) for k in counts.tolist()]
