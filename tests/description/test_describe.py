@@ -119,7 +119,7 @@ def test_tables_with_text_and_gaps(library):
     assert table["size"].to_dict() == {"rest": 80, "rich": 40}
     assert rich.features == ["spend", "churned = False", "plan = gold", "region = (missing)"]
     assert rich.means[1:] == pytest.approx([39 / 40, 30 / 40, 20 / 40])
-    assert rich.other_means[1:] == pytest.approx([4 / 80, 0, 0])
+    assert rich.other_means[1:] == [pytest.approx(4 / 80), 0, 0]
     assert rich.effect_sizes[2] == pytest.approx(0.75 / np.sqrt(0.75 * 0.25 * 40 / 39 / 2))
     assert all(row < 30 and row % 9 for row in rich.typical_rows)
 

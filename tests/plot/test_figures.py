@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 
-from coassoc import MREC, PCPA, ConsensusWarning, combine, plot
+from coassoc import MREC, PCPA, ConsensusWarning, choose_n_clusters, combine, plot
 from coassoc.backends import get_backend, to_host
 from coassoc.consensus.evidence import Evidence
 from coassoc.plot.common import colours
@@ -106,6 +106,26 @@ def test_k_selection_draws_the_evidence(ax):
     lines = [ax.lines[0], *ax.figure.axes[1].lines]
     assert [list(line.get_ydata()) for line in lines] == list(curves.values())
     assert ax.get_title() == "Best k = 3, but no cluster structure (p = 0.4)"
+
+
+def test_k_selection_takes_the_evidence_itself(ax):
+    X = np.random.default_rng(0).normal(size=(90, 2)) + 20 * (np.arange(90) % 3)[:, None]
+    evidence = choose_n_clusters(X, backend="cpu", random_state=0)
+    assert plot.k_selection(evidence, ax=ax).get_title().startswith("Best k = 3")
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), evidence.score)
+
+
+def test_dollar_signs_in_a_columns_name_stay_text(ax):
+    X = pd.DataFrame({r"from $\oops to $9": np.arange(60), "y": 0})
+    plot.embedding(combine(TABLE, 3, backend="cpu"), X, ax=ax).figure.draw_without_rendering()
+    assert ax.get_xlabel() == X.columns[0]
+
+
+def test_many_clusters_are_ranked_by_stability(ax):
+    table = np.arange(400)[:, None] // 10 + (np.random.default_rng(0).random((400, 9)) < 0.1)
+    result = combine(table, 40, backend="cpu")
+    bars = sorted(plot.stability(result, ax=ax).patches, key=lambda bar: bar.get_y())
+    assert [bar.get_width() for bar in bars] == sorted(result.cluster_stability, reverse=True)
 
 
 def test_drawing_does_not_grow_with_the_points():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -100,10 +100,10 @@ def _read_table(table: nw.DataFrame[Any], names: Sequence[Any]) -> Iterator[Colu
     for at in sorted(set(range(len(names))) - set(numeric)):
         codes, levels = table[:, at].to_pandas().factorize()
         if len(levels) <= max(len(table) // 2, 2):
-            yield _categories(names[at], codes, levels)
+            yield categories(names[at], codes, levels)
 
 
-def _categories(name: Any, codes: np.ndarray, levels: Sequence[Any]) -> Columns:
+def categories(name: Any, codes: np.ndarray, levels: Iterable[Any]) -> Columns:
     names, n = [f"{name} = {level}" for level in (MISSING, *levels)], len(codes)
     entries = np.ones(n, np.float32), (codes + 1).astype(np.int32), np.arange(n + 1, dtype=np.int32)
     return Columns(scipy.sparse.csr_array(entries, (n, len(names))), names, is_categorical=True)

@@ -42,7 +42,9 @@ class Moments(NamedTuple):
         counts, offsets = whole.counts - self.counts, self.means - whole.means
         shifts = offsets * self.counts / np.maximum(counts, 1)
         squares = whole.squares - self.squares - shifts * offsets * whole.counts
-        return Moments(counts, whole.means - shifts, np.maximum(squares, 0))
+        means = whole.means - shifts
+        means[abs(means) < 1e-9 * abs(shifts)] = 0  # what only one cluster has, the others lack
+        return Moments(counts, means, np.maximum(squares, 0))
 
 
 def effect_sizes(own: Moments, others: Moments) -> np.ndarray:

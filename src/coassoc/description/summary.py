@@ -93,12 +93,25 @@ def describe(
     >>> round(clusters.loc["setosa", "effect_sizes"][0], 1)
     -5.8
     """
-    import pandas
-
     n_features = check_count(n_features, "n_features")
     n_typical = check_count(n_typical, "n_typical", minimum=0)
     only_higher = check_choice(direction, "direction", ("both", "higher")) == "higher"
-    groups, (codes, clusters) = read_features(X, feature_names), _read_labels(labels)
+    table = summarise(read_features(X, feature_names), labels, n_features, n_typical, only_higher)
+    for index in map(index_of, X.values() if isinstance(X, Mapping) else [X]):
+        if index is not None:
+            table["typical_rows"] = [index[rows].tolist() for rows in table["typical_rows"]]
+            break
+    del table["are_shares"]
+    return table
+
+
+def summarise(
+    groups: list[Columns], labels: Any, n_features: int, n_typical: int, only_higher: bool = False
+) -> pandas.DataFrame:
+    """`describe`, with typical rows by number, and `are_shares` to mark the categories."""
+    import pandas
+
+    codes, clusters = _read_labels(labels)
     for group in groups:
         if (n_rows := group.values.shape[0]) != len(codes):
             raise ValueError(f"X has {n_rows:,} rows, but there are {len(codes):,} labels.")
@@ -111,7 +124,8 @@ def describe(
         best = np.zeros(0, _FINDING)
         for columns, values in group.strips(k):
             own, whole = _checked_moments(group, columns, values, codes, sizes)
-            add_distances(values, codes, own, whole, group.weight, distances)
+            if n_typical:
+                add_distances(values, codes, own, whole, group.weight, distances)
             more = _most_telling(own, own.others(whole), most, only_higher or group.is_categorical)
             more["group"], more["column"] = number, columns[more["column"]]
             best = _first_of_each(np.concatenate([best, more]), most)
@@ -125,9 +139,10 @@ def describe(
         "effect_sizes": found["effect"].tolist(),
         "means": found["mean"].tolist(),
         "other_means": found["other_mean"].tolist(),
+        "are_shares": [groups[group].is_categorical for group in found["group"]],
     }
     table = {name: [flat[part] for part in parts] for name, flat in lists.items()}
-    table["typical_rows"] = _typical_rows(X, codes, sizes, distances, n_typical)
+    table["typical_rows"] = _typical_rows(codes, sizes, distances, n_typical)
     return pandas.DataFrame({"size": sizes, **table}, pandas.Index(clusters, name="cluster"))
 
 
@@ -194,7 +209,7 @@ def _first_of_each(found: np.ndarray, count: int) -> np.ndarray:
 
 
 def _typical_rows(
-    X: Any, codes: np.ndarray, sizes: np.ndarray, distances: np.ndarray, count: int
+    codes: np.ndarray, sizes: np.ndarray, distances: np.ndarray, count: int
 ) -> list[list[Any]]:
     """A typical row is near its cluster's mean, above all in what sets the cluster apart.
 
@@ -204,10 +219,7 @@ def _typical_rows(
     rows = np.zeros((len(sizes), count), np.int64)
     if count:
         _nearest(codes, distances, np.zeros((len(sizes), 2)), np.full(rows.shape, np.inf), rows)
-    indexes = map(index_of, X.values() if isinstance(X, Mapping) else [X])
-    index = next((index for index in indexes if index is not None), None)
-    names = (rows.ravel() if index is None else index[rows.ravel()]).tolist()
-    return [names[at * count : at * count + min(size, count)] for at, size in enumerate(sizes)]
+    return [own[:size] for own, size in zip(rows.tolist(), sizes, strict=True)]
 
 
 @kernel

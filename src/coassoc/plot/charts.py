@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from coassoc.backends import to_host
+from coassoc.consensus.evidence import Evidence
 from coassoc.consensus.results import Consensus
 from coassoc.plot.common import (
     GREY,
@@ -51,28 +52,31 @@ def stability(result: Consensus | Fitted, *, ax: Axes | None = None) -> Axes:
     starts, tail, paired = np.cumsum(sizes) - sizes, sizes // 10, sizes > 1
     low, high = ranked[starts + tail], ranked[starts + sizes - 1 - tail]
     ax = axes_or_new(ax)
-    ax.barh(clusters, np.nan_to_num(means), color=colours(clusters))
+    is_named, means = len(clusters) <= MOST_NAMED, np.nan_to_num(means)
+    places = clusters if is_named else np.argsort(np.argsort(-means, kind="stable"))
+    ax.barh(places, means, 0.8 if is_named else 1, color=colours(clusters))
     width = min(1.5, MOST_NAMED / len(clusters))
-    ax.hlines(clusters[paired], low[paired], high[paired], color=GREY, linewidth=width)
-    if len(clusters) <= MOST_NAMED:
+    ax.hlines(places[paired], low[paired], high[paired], color=GREY, linewidth=width)
+    if is_named:
         names = [f"{cluster} ({size:,})" for cluster, size in enumerate(sizes)]
         ax.set_yticks(clusters, names, fontsize="small")
     ax.set(xlim=(0, 1), ylim=(len(clusters) - 0.4, -0.6), title="Cluster stability")
     ax.set_xlabel("Confidence: mean, and 10th to 90th percentile")
-    ax.set_ylabel("Cluster (points)" if len(clusters) <= MOST_NAMED else "Cluster")
+    ax.set_ylabel("Cluster (points)" if is_named else "Clusters, the most stable first")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
-def k_selection(result: Consensus | Fitted, *, ax: Axes | None = None) -> Axes:
+def k_selection(result: Consensus | Fitted | Evidence, *, ax: Axes | None = None) -> Axes:
     """Draw the evidence for each candidate number of clusters, and mark the one chosen.
 
     Other levels are dotted. The score is on `ax`; PAC and the CDF's area are on a second axis.
 
     Parameters
     ----------
-    result : Consensus or fitted estimator
-        Made with `n_clusters="auto"` or a list of candidates.
+    result : Evidence, Consensus or fitted estimator
+        What `choose_n_clusters` returned, or a result made with `n_clusters="auto"` or a list of
+        candidates.
     ax : Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -88,7 +92,7 @@ def k_selection(result: Consensus | Fitted, *, ax: Axes | None = None) -> Axes:
     >>> plot.k_selection(combine(table, [2, 3])).get_title()
     'Best k = 3'
     """
-    evidence = as_consensus(result).evidence
+    evidence = result if isinstance(result, Evidence) else as_consensus(result).evidence
     if evidence is None:
         raise ValueError(
             "This result was given its number of clusters, so there is no evidence to draw. "

@@ -82,7 +82,9 @@ def embedding(
         ax.text(x, y, str(cluster), ha="center", va="center", **style)
     scale = ListedColormap(_tinted(np.array(GREY), np.linspace(0, 1, 64)))
     ax.figure.colorbar(ScalarMappable(cmap=scale), ax=ax, label="Confidence", shrink=0.8)
-    ax.set(xlabel=names[0], ylabel=names[1], title="Clusters and confidence")
+    ax.set_xlabel(names[0], parse_math=False)  # a column's name may hold dollar signs
+    ax.set_ylabel(names[1], parse_math=False)
+    ax.set_title("Clusters and confidence")
     return ax
 
 
