@@ -114,11 +114,32 @@ def test_pam_names_its_extra(monkeypatch):
 
 
 @pytest.mark.parametrize("feature_fraction", [1, 0.7])
-def test_kmeans_members(backend, feature_fraction):
-    settings = {"members": "kmeans", "feature_fraction": feature_fraction, "backend": backend}
-    model = fit(X, 3, n_resamples=5, **settings)
-    assert_array_equal(model.labels_, SUBTYPES)
-    assert {len(rows) for rows, _ in resamples(model, 3)} == {28}
+def test_kmeans_of_tall_data(backend, feature_fraction):
+    subtypes = np.repeat([0, 1], [120, 80])
+    data = np.random.default_rng(0).normal(size=(200, 2)) + 20 * subtypes[:, None]
+    settings = {"members": "kmeans", "metric": "euclidean", "feature_fraction": feature_fraction}
+    model = fit(data, 2, n_resamples=8, backend=backend, **settings)
+    assert_array_equal(model.labels_, subtypes)
+    assert {len(rows) for rows, _ in resamples(model, 2)} == {160}
+
+
+def test_kmeans_of_wide_data_leaves_no_move_that_helps(backend):
+    def inertia(points, labels):
+        return sum(points[labels == c].var(axis=0).sum() * sum(labels == c) for c in set(labels))
+
+    model = fit(NOISE, 3, n_resamples=5, members="kmeans", metric="euclidean", backend=backend)
+    for rows, labels in resamples(model, 3):
+        moved = (np.where(rows == row, c, labels) for row in rows for c in range(3))
+        least = min(inertia(NOISE[rows], other) for other in moved)
+        assert (max(labels), least) == (2, pytest.approx(inertia(NOISE[rows], np.array(labels))))
+
+
+@pytest.mark.parametrize("feature_fraction", [1, 0.7])
+def test_kmeans_finds_faint_subtypes_among_many_genes(feature_fraction):
+    data, subtypes = tumours((30, 25, 20), 1000, effect=0.2)
+    model = fit(data, 3, n_resamples=20, members="kmeans", feature_fraction=feature_fraction)
+    assert canonical(model.labels_) == subtypes.tolist()
+    assert model.cluster_consensus().min() > 0.9
 
 
 @pytest.mark.parametrize(

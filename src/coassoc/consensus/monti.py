@@ -83,6 +83,8 @@ def _solution(
     distribution = _distribution(matrix if len(sample) == n else matrix[np.ix_(sample, sample)])
     distances = np.subtract(1, matrix, out=matrix)
     tree = link_rows(distances, np.arange(n), linkage)
+    if (highest := 1 - tree.levels[-1]) > 1:  # Ward's heights, which are no consensus
+        tree = tree._replace(levels=1 - (1 - tree.levels) / highest)
     labels = _numbered_after(coarser, cut(tree, k))
     items = _item_consensus(distances, labels)
     result = Consensus(

@@ -66,15 +66,18 @@ class Measured:
         X = self.X[export(rows, is_on_device(self.X))]
         return replace(self, X=X if features is None else X[:, export(features, is_on_device(X))])
 
-    def distances(self) -> np.ndarray:
-        """Return the distances of all rows, up to a factor."""
+    def distances(self, squared: bool = False) -> np.ndarray:
+        """Return the distances of all rows, up to a factor.
+
+        The angular ones are the squares of Euclidean distances, whatever `squared` says.
+        """
         if self.metric == "precomputed":
             return self.X
         X = self.rescaled()
         blank = np.empty(0, int) if self.rescale is None else _zero_rows(X)
         points, frame = normalise(self.backend, X)
         del X
-        distances = distance_matrix(self.backend, points, squared=self.metric != "euclidean")
+        distances = distance_matrix(self.backend, points, squared or self.metric != "euclidean")
         if len(blank):  # they are at right angles to all others, though the origin lies nearer
             distances[blank] = distances[:, blank] = 2 * frame.scale**2
             distances[np.ix_(blank, blank)] = 0

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import importlib.util
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn.base import DensityMixin, clone
@@ -21,7 +19,7 @@ from coassoc.data.workspace import Workspace
 from coassoc.members.assemble import assemble
 from coassoc.members.families import FAMILIES
 from coassoc.members.families.clusterers import is_clusterer
-from coassoc.numerics.distances import distance_matrix, principal_coordinates
+from coassoc.numerics.hartigan import hartigan
 from coassoc.numerics.kmeans import KMeansSettings, kmeans
 from coassoc.numerics.linkage.dense import LINKAGES, cut, link_rows
 from coassoc.progress import progress_bar
@@ -31,10 +29,7 @@ from coassoc.validation import check_choice, check_count, check_positive, warn
 ON_DISTANCES = ("hierarchical", "pam")
 _MOST_RESAMPLES = 4095  # that the co-association can count, with abstentions
 _MISSED_PAIRS = 0.01
-_ROTATED_UP_TO = 2048  # rows; the eigenproblem grows with their cube
-
-_OfDistances: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], list[np.ndarray]]
-"""Labels some rows of a distance matrix, once for each number of clusters."""
+_TALL = 100  # rows a feature; with fewer, Lloyd's k-means stays near its start
 
 
 @dataclass(frozen=True)
@@ -105,51 +100,64 @@ class Resampling:
 
     def _labels(self, data: Measured, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         (n, d), has_all_features = data.X.shape, self.feature_fraction == 1
-        if self.member == "kmeans" and has_all_features:
-            return self._kmeans_together(data, counts, rng)
+        is_kmeans, n_features = self.member == "kmeans", max(1, _share(self.feature_fraction, d))
+        on_distances = self.member in ON_DISTANCES or (is_kmeans and n < _TALL * n_features)
+        if is_kmeans and has_all_features and not on_distances:
+            return self._lloyd_together(data, counts, rng)
         table = np.full((len(counts), self.n_resamples, n), -1, np.int32)
         draws = [_draw(n, self.size(n), rng) for _ in range(self.n_resamples)]
+        seeds = rng.integers(2**63, size=self.n_resamples)
 
         def from_shared(start: int, stop: int, distances: np.ndarray) -> None:
             for at in range(start, stop):
-                table[:, at, draws[at]] = self._of_distances(distances, draws[at], counts)
+                rows = draws[at]
+                table[:, at, rows] = self._of_distances(distances, rows, counts, seeds[at])
                 bar.update()
 
         with progress_bar("resampling", self.n_resamples, "resample") as bar:
-            if self.member in ON_DISTANCES and has_all_features:
-                cost = 20.0 * self.n_resamples * self.size(n) ** 2
-                spread(from_shared, self.n_resamples, cost, data.distances())
+            if on_distances and has_all_features:
+                # PAM holds the interpreter, so threads would only multiply its copies.
+                cost = 20.0 * self.n_resamples * self.size(n) ** 2 * (self.member != "pam")
+                spread(from_shared, self.n_resamples, cost, data.distances(squared=is_kmeans))
                 return table
             if has_all_features:
                 data = replace(data, X=data.rescaled(), rescale=None)
             for at, rows in enumerate(draws):
-                size = max(1, _share(self.feature_fraction, d))
-                part = data.take(rows, None if has_all_features else _draw(d, size, rng))
-                table[:, at, rows] = self._of_resample(part, counts, rng)
+                part = data.take(rows, None if has_all_features else _draw(d, n_features, rng))
+                if on_distances:
+                    arguments = (np.arange(len(rows)), counts, seeds[at])
+                    table[:, at, rows] = self._of_distances(part.distances(is_kmeans), *arguments)
+                else:
+                    table[:, at, rows] = self._of_features(part, counts, rng)
                 bar.update()
         return table
 
-    @property
-    def _of_distances(self) -> _OfDistances:
-        return _medoids if self.member == "pam" else partial(_tree_cuts, self.linkage)
+    def _of_distances(
+        self, distances: np.ndarray, rows: np.ndarray, counts: np.ndarray, seed: int
+    ) -> list[np.ndarray]:
+        if self.member == "pam":
+            return _medoids(distances[np.ix_(rows, rows)], counts)
+        if self.member == "kmeans":
+            rng = np.random.default_rng(seed)
+            return [hartigan(distances, rows, rng.choice(rows, k, replace=False)) for k in counts]
+        tree = link_rows(distances, rows, self.linkage)
+        return [cut(tree, k) for k in counts.tolist()]
 
-    def _of_resample(self, part: Measured, counts: np.ndarray, rng: np.random.Generator) -> Any:
-        if self.member in ON_DISTANCES:
-            return self._of_distances(part.distances(), np.arange(part.X.shape[0]), counts)
+    def _of_features(
+        self, part: Measured, counts: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         workspace = Workspace(part.backend, part.rescaled())
         if isinstance(self.member, str):
             return to_host(assemble(workspace, self.member, counts, rng).labels).T
-        told = _told_each(self.member, counts)
-        return to_host(assemble(workspace, told, counts[: len(told)], rng).labels).T
+        members = _told_each(self.member, counts)
+        return to_host(assemble(workspace, members, counts[: len(members)], rng).labels).T
 
-    def _kmeans_together(
+    def _lloyd_together(
         self, data: Measured, counts: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """All runs advance at once, each on its own draw of the rows."""
-        backend, (n, d) = data.backend, data.X.shape
+        backend, n = data.backend, data.X.shape[0]
         points = normalise(backend, data.rescaled())[0]
-        if 2 * n < d and n <= _ROTATED_UP_TO:  # n rows span n dimensions at most
-            points = normalise(backend, principal_coordinates(distance_matrix(backend, points)))[0]
         settings = KMeansSettings(row_fraction=self.size(n) / n, left_out_abstain=True)
         runs = kmeans(backend, points, np.repeat(counts, self.n_resamples), rng, settings=settings)
         return to_host(runs.labels).reshape(len(counts), self.n_resamples, n)
@@ -163,22 +171,14 @@ def _draw(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
     return np.sort(rng.choice(count, size, replace=False))
 
 
-def _tree_cuts(
-    linkage: str, distances: np.ndarray, rows: np.ndarray, counts: np.ndarray
-) -> list[np.ndarray]:
-    tree = link_rows(distances, rows, linkage)
-    return [cut(tree, k) for k in counts.tolist()]
-
-
-def _medoids(distances: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+def _medoids(distances: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
     """PAM (Kaufman and Rousseeuw 1990). Its greedy start for the most clusters holds all others."""
     import kmedoids
 
-    among = distances[np.ix_(rows, rows)]
-    start = kmedoids.pam_build(among, int(counts[-1])).medoids
-    found = (kmedoids.fastpam1(among, start[:k]).medoids for k in counts.tolist())
+    start = kmedoids.pam_build(distances, int(counts[-1])).medoids
+    found = (kmedoids.fastpam1(distances, start[:k]).medoids for k in counts.tolist())
     # The library would part two equal rows that are both medoids.
-    return [among[medoids].argmin(axis=0) for medoids in found]
+    return [distances[medoids].argmin(axis=0) for medoids in found]
 
 
 def _told_each(clusterer: Any, counts: np.ndarray) -> list[Any]:

@@ -30,7 +30,7 @@ def symmetric_matrix(
     return out
 
 
-def distance_matrix(backend: Backend, points: Points, squared: bool = False) -> np.ndarray:
+def distance_matrix(backend: Backend, points: Points, squared: bool) -> np.ndarray:
     """Return the Euclidean distances of all points, or their squares. Equal points are at zero.
 
     A root magnifies the rounding of small squares, so those products are in float64.
@@ -60,7 +60,7 @@ def distance_matrix(backend: Backend, points: Points, squared: bool = False) -> 
 def principal_coordinates(distances: np.ndarray) -> np.ndarray:
     """Return points with these distances, as nearly as any have (Gower 1966).
 
-    Their features are the principal components, the largest first. Equal rows stay equal.
+    Their features are the principal components, the largest first.
     """
     products = distances.astype(np.float64) ** 2 / -2
     products -= products.mean(axis=0)
@@ -68,4 +68,4 @@ def principal_coordinates(distances: np.ndarray) -> np.ndarray:
     with one_blas_thread():
         variances, axes = np.linalg.eigh(products)
     kept = np.flatnonzero(variances >= 1e-6 * variances[-1])[::-1]
-    return (axes[:, kept] * np.sqrt(variances[kept]))[distances.argmin(axis=1)]
+    return axes[:, kept] * np.sqrt(variances[kept])

@@ -14,7 +14,7 @@ from coassoc.selection.null import find_structure
 
 _COMPONENTS = 5  # of wide data; the further ones are mostly noise, which would blunt the test
 _FEWEST_ROWS = 3  # of a cluster; smaller ones are outliers
-_NEARLY = 0.95
+_NOTABLE, _NEARLY = 0.8, 0.95  # of the best score
 _LEVEL = 1e-3
 _FLAT_CLOUD = 0.75  # the share of a uniform line's variance that its halves explain
 
@@ -33,7 +33,7 @@ def weigh_solutions(
     weakest = np.nan_to_num([np.fmin.reduce(to_host(r.cluster_stability)) for r in results])
     score = weakest * np.sqrt([_parted(labels) for labels in labelings])
     best, beside = int(candidates[score.argmax()]), np.pad(score, 1, constant_values=-1)
-    is_peak = (score > beside[:-2]) & (score >= beside[2:])
+    is_peak = (score > beside[:-2]) & (score >= beside[2:]) & (score >= _NOTABLE * score.max())
     close = candidates[is_peak & (score >= _NEARLY * score.max()) & (candidates != best)]
 
     rows, points = data.outline(_COMPONENTS, rng)
