@@ -12,6 +12,16 @@ if importlib.util.find_spec("matplotlib") is None:
 from coassoc.plot.charts import k_selection, stability
 from coassoc.plot.matrix import heatmap
 from coassoc.plot.points import embedding
+from coassoc.plot.resampling import consensus_cdf, delta_area, tracking
 from coassoc.plot.tree import dendrogram
 
-__all__ = ["dendrogram", "embedding", "heatmap", "k_selection", "stability"]
+__all__ = [
+    "consensus_cdf",
+    "delta_area",
+    "dendrogram",
+    "embedding",
+    "heatmap",
+    "k_selection",
+    "stability",
+    "tracking",
+]
