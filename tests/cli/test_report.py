@@ -124,8 +124,8 @@ def test_levels_are_counted_and_drawn():
     sizes = [np.bincount(level) for level in model.levels_.T]
     assert len(sizes) > 1
     for row, own in zip(cells(section)[1:], sizes, strict=True):
-        assert [int(row[at]) for at in (0, 1, 3)] == [len(own), own.max(), own.min()]
-        assert (row[-1] == "this report") == (len(own) == model.n_clusters_)
+        assert [int(row[at].split()[0]) for at in (0, 1, 3)] == [len(own), own.max(), own.min()]
+        assert row[0].endswith("this report") == (len(own) == model.n_clusters_)
     assert len(list(section.iter("img"))) == 1
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,9 +69,7 @@ def dendrogram(
 
 def draw_main_branches(tree: Branches, ax: Axes) -> Axes:
     # Clusters seldom share a row, and a plain scale would press their merges flat.
-    ax.set_yscale(
-        "function", functions=(lambda y: np.sign(y) * abs(y) ** 0.5, lambda y: y * abs(y))
-    )
+    ax.set_yscale("function", functions=(partial(_power, 0.5), partial(_power, 2)))
     ticks = [0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 1]
     ax.set_yticks(ticks, [f"{tick:.0%}" for tick in ticks])
     floor = np.clip(2 * tree.levels.max(), 0.05, 1) if len(tree.levels) else 1
@@ -117,7 +116,8 @@ def _draw_branches(
     ax.add_collection(LineCollection(lines, colors=colours(np.array(owners)[nodes])))
     has_room = leaves <= max(MOST_PARTED, LEAVES_AN_INCH * _inches(ax))
     names = [f"{size:,}" for size in sizes[order]] if has_room else []
-    ax.set_xticks(np.arange(len(names)), names, rotation=90, fontsize=_font(leaves, ax))
+    turn = 0 if leaves * len(f"{sizes.max():,} ") < 10 * _inches(ax) else 90
+    ax.set_xticks(np.arange(len(names)), names, rotation=turn, fontsize=_font(leaves, ax))
     xlabel = "Points in each group" if has_room else f"{leaves:,} groups of points"
     ax.set(xlim=(-1, leaves), xlabel=xlabel, title="Consensus tree")
     ax.spines[["top", "right"]].set_visible(False)
@@ -141,6 +141,10 @@ def _draw_band(clusters: np.ndarray, ax: Axes) -> None:
         text = ax.text(middle, -depth / 2, str(cluster), transform=place, **ON_COLOUR)
         text.set(fontsize=_font(len(clusters), ax), rotation=90 * is_narrow, in_layout=False)
     ax.tick_params("x", length=0, pad=72 * depth + 3)
+
+
+def _power(exponent: float, values: Any) -> Any:
+    return np.sign(values) * abs(values) ** exponent
 
 
 def _font(leaves: int, ax: Axes) -> str:

@@ -133,7 +133,8 @@ def _line(feature: _Feature) -> list[object]:
 def _typical(subject: Subject, rows: list[int]) -> Html:
     names, texts = list(map(subject.name_of, rows)), list(map(subject.text_of, rows))
     if not any(texts) and max(map(len, names)) <= 30:
-        return tag("p", tag("small", "Typical: "), ", ".join(names))
+        listed = Html(", ".join(tag("span", name, class_="name") for name in names))
+        return tag("p", tag("small", "Typical: "), listed)
     items = (
         tag("li", text, " ", tag("small", name)) if text else tag("li", name)
         for name, text in zip(names, texts, strict=True)

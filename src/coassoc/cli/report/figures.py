@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import base64
 import io
+import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from coassoc import Consensus, plot
@@ -18,24 +21,39 @@ from coassoc.plot.common import MOST_NAMED
 from coassoc.plot.tree import LEAVES_AN_INCH, draw_main_branches
 
 _DPI = 150
-_SIZE = (5.4, 4.5)  # inches
 _MOST_NAMED_LEAVES = 500
 
 
-def image(
-    draw: Callable[..., Any], caption: str, size: tuple[float, float] = _SIZE, least: float = 0
-) -> Html:
-    """Call `draw(ax=...)`. Where the page is narrower than `least` inches, the image scrolls."""
-    source = f"data:image/png;base64,{base64.b64encode(_png(draw, size)).decode()}"
-    limits = f"min-width:{least:.1f}in;max-width:{1.25 * size[0]:.1f}in"
+class Frame(NamedTuple):
+    """An image's measures, in inches."""
+
+    size: tuple[float, float] = (5.4, 4.5)
+    least: float = 0  # on a narrower page it scrolls
+    margins: tuple[float, float] | None = None  # left and below; finding them doubles the time
+
+
+_USUAL = Frame()
+
+
+def image(draw: Callable[..., Any], caption: str, frame: Frame = _USUAL) -> Html:
+    """Return the figure that `draw(ax=...)` makes."""
+    source = f"data:image/png;base64,{base64.b64encode(_png(draw, frame)).decode()}"
+    limits = f"min-width:{frame.least:.1f}in;max-width:{1.25 * frame.size[0]:.1f}in"
     picture = tag("div", tag("img", src=source, alt=caption, style=limits), class_="scroll")
     return tag("figure", picture, tag("figcaption", caption))
 
 
-def _png(draw: Callable[..., Any], size: tuple[float, float]) -> bytes:
-    figure, file = Figure(figsize=size, layout="constrained"), io.BytesIO()
-    draw(ax=figure.subplots())
-    figure.savefig(file, format="png", dpi=_DPI)
+def _png(draw: Callable[..., Any], frame: Frame) -> bytes:
+    figure = Figure(frame.size, _DPI, layout=None if frame.margins else "constrained")
+    canvas, file = FigureCanvasAgg(figure), io.BytesIO()
+    if frame.margins:
+        (left, bottom), (right, top) = np.divide([frame.margins, (0.1, 0.1)], frame.size)
+        figure.subplots_adjust(left, bottom, 1 - right, 1 - top)
+    with warnings.catch_warnings():
+        # Names in other scripts show as boxes here, and in full in the page's tables.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        draw(ax=figure.subplots())
+        canvas.print_png(file)  # savefig would draw it twice
     return file.getvalue()
 
 
@@ -47,16 +65,17 @@ def tree_section(result: Consensus) -> Html:
     leaves, caption = len(tree.sizes), "The lower two branches join, the more alike they are."
     if leaves > result.n_clusters:
         caption += " Coloured forks divide a cluster into its main parts."
-    width = (
-        max(1.3 * leaves / LEAVES_AN_INCH + 0.5, _SIZE[0]) if leaves <= _MOST_NAMED_LEAVES else 11
-    )
-    caption += " Scroll sideways for the rest." if width > 14 else ""
+    width = max(leaves / (0.9 * LEAVES_AN_INCH) + 1, _USUAL.size[0])
+    width = width if leaves <= _MOST_NAMED_LEAVES else 11
+    caption += " Scroll sideways for the rest." if width > 12 else ""
 
     def draw(ax: Axes) -> None:
         draw_main_branches(tree, ax).set_title("")
+        ax.set_xlabel(ax.get_xlabel(), loc="left")
 
-    least = 0.85 * width if width > _SIZE[0] else 0
-    return section("How the clusters relate", image(draw, caption, (width, 3.8), least))
+    below = 0.65 + 0.075 * len(f"{tree.sizes.max():,}")
+    frame = Frame((width, 3.8), 0.85 * width if width > _USUAL.size[0] else 0, (0.8, below))
+    return section("How the clusters relate", image(draw, caption, frame))
 
 
 def trust_section(result: Consensus, X: Any) -> Html:

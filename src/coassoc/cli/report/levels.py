@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from coassoc.backends import to_host
-from coassoc.cli.report.figures import image
-from coassoc.cli.report.markup import Html, note, section, table
+from coassoc.cli.report.figures import Frame, image
+from coassoc.cli.report.markup import Html, join, note, section, table, tag
 from coassoc.cli.report.subject import Subject
 from coassoc.plot.common import colours
 from coassoc.plot.tree import ON_COLOUR
 
-_WIDTH = 9  # inches
-_DIGITS_ACROSS = 100
+_FEW = 16  # clusters, which fit across a phone
+_DIGITS_AN_INCH = 12
 _COARSER = (0.55, 0.55, 0.55)
 
 
@@ -38,15 +38,18 @@ def levels_section(subject: Subject) -> Html:
     rows = []
     for count, labels in zip(counts, paths.T, strict=True):
         own = np.bincount(labels, sizes)
-        figures = (count, own.max(), np.median(own), own.min())
-        rows.append([*(f"{figure:,.0f}" for figure in figures), remarks.get(count, "")])
+        name = join(f"{count:,} ", tag("small", remarks.get(count, "")))
+        rows.append([name, *(f"{size:,.0f}" for size in (own.max(), np.median(own), own.min()))])
+    is_few = counts[-1] <= _FEW
+    size = (5.4 if is_few else 10, 0.2 + 0.36 * len(counts))
+    frame = Frame(size, 0 if is_few else 8, margins=(1.3, 0.1))
     draw = partial(_draw, paths, sizes, counts.index(len(subject.sizes)))
     caption = "Each cluster lies within the one above it, and is as wide as its share of the rows."
     return section(
         "Levels",
         note("The rows also group well at other scales. --levels writes a column for each."),
-        table(("Clusters", "Largest", "Median", "Smallest", ""), rows, "text-last"),
-        image(draw, caption, (_WIDTH, 0.3 + 0.36 * len(counts)), least=0.75 * _WIDTH),
+        table(("Clusters", "Largest", "Median", "Smallest"), rows),
+        image(draw, caption, frame),
     )
 
 
@@ -64,7 +67,7 @@ def _draw(paths: np.ndarray, sizes: np.ndarray, chosen: int, ax: Axes) -> None:
         line = min(1, 100 / len(starts))
         ax.add_collection(PolyCollection(boxes, facecolors=tints, edgecolors="w", linewidths=line))
         for (left, right), name in zip(ends, map(str, labels[starts]), strict=True):
-            if (right - left) * _DIGITS_ACROSS > len(name) + 0.3:
+            if (right - left) * _DIGITS_AN_INCH * ax.bbox.width / ax.figure.dpi > len(name) + 0.3:
                 ax.text((left + right) / 2, depth, name, size="small", in_layout=False, **ON_COLOUR)
     names = [f"{count:,} clusters" for count in paths.max(axis=0) + 1]
     ax.set_yticks(np.arange(len(names)), names)
