@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import scipy.sparse
+from matplotlib.figure import Figure
 
-from coassoc import MREC, ConsensusClustering, combine, describe
+from coassoc import MREC, ConsensusClustering, MontiConsensus, combine, describe
 from coassoc.cli.report import render_report
 from coassoc.cli.report.markup import number, percent
 
@@ -150,6 +151,24 @@ def test_the_users_text_stays_text(no_figures):
     assert not list(root.iter("script"))
     for expected in (f"{bad}2 = {bad}", f"{bad}: NMI", f"{bad} is said", "How the clusters relate"):
         assert expected in text_of(root)
+
+
+def test_montis_method_has_its_figures_for_each_k(monkeypatch):
+    drawn = []
+
+    def draw_only(draw, frame):
+        draw(ax=(ax := Figure(frame.size).subplots()))
+        drawn.append(ax)
+        return b""
+
+    monkeypatch.setattr("coassoc.cli.report.figures._png", draw_only)
+    model = MontiConsensus([2, 3, 4], n_resamples=9, backend="cpu", random_state=0).fit(X[::4])
+    report(model, X[::4], ids=[f"${name}$" for name in IDS[::4]], others={"kind": TRUTH[::4]})
+    titles = [ax.get_title() for ax in drawn]
+    assert {"Consensus CDF", "Delta area", "Clusters at each k"} < set(titles)
+    assert {f"Consensus matrix, k = {k}" for k in (2, 3, 4)} < set(titles)
+    assert r"\$sample-8\$" in [name.get_text() for name in drawn[0].get_yticklabels()]
+    assert drawn[0].get_legend().get_texts()[0].get_text() == "kind"
 
 
 def test_one_cluster():

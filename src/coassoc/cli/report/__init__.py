@@ -12,11 +12,12 @@ import pandas
 from coassoc import Consensus, __version__
 from coassoc.cli.report.clusters import clusters_section, labelings_of
 from coassoc.cli.report.crossings import cross_all, crossings_section
-from coassoc.cli.report.figures import tree_section, trust_section
+from coassoc.cli.report.figures import tree_section
 from coassoc.cli.report.levels import levels_section
 from coassoc.cli.report.markup import Html, counted, join, note, tag
 from coassoc.cli.report.outliers import outliers_section
 from coassoc.cli.report.subject import Subject
+from coassoc.cli.report.trust import candidates_section, matrix_section, trust_section
 from coassoc.description.features import read_features
 
 
@@ -59,9 +60,11 @@ def render_report(
         clusters_section(subject, columns, crossings),
         crossings_section(subject, crossings),
         levels_section(subject),
+        matrix_section(subject, crossings),
+        candidates_section(subject),
         tree_section(subject.result),
         outliers_section(subject),
-        trust_section(subject.result, X),
+        trust_section(subject, X),
         Html("</html>\n"),
     )
     return str(page)

@@ -35,6 +35,7 @@ _WIDEST_HEADER = 80  # characters
 class Crossing(NamedTuple):
     name: str
     values: list[str]
+    codes: np.ndarray  # each row's value
     counts: scipy.sparse.csr_array  # (clusters + 1, values); rows without a cluster come last
     nmi: float
     ari: float
@@ -63,7 +64,7 @@ def cross_all(subject: Subject) -> list[Crossing]:
             codes, values = np.where(codes < 0, len(values), codes), [*values, MISSING]
         entries = np.ones(len(rows), np.int64), (rows, codes)
         counts = scipy.sparse.csr_array(entries, (k + 1, len(values)))
-        found.append(Crossing(shortened(name), values, counts, *scores))
+        found.append(Crossing(shortened(name), values, codes, counts, *scores))
     return sorted(found, key=lambda crossing: -crossing.nmi)
 
 

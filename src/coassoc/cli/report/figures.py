@@ -6,7 +6,6 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from coassoc import Consensus, plot
+from coassoc import Consensus
 from coassoc.cli.report.markup import Html, section, tag
 from coassoc.plot.branches import MOST_CLUSTERS, main_branches
-from coassoc.plot.common import MOST_NAMED
 from coassoc.plot.tree import LEAVES_AN_INCH, draw_main_branches
 
 _DPI = 150
@@ -29,7 +27,7 @@ class Frame(NamedTuple):
 
     size: tuple[float, float] = (5.4, 4.5)
     least: float = 0  # on a narrower page it scrolls
-    margins: tuple[float, float] | None = None  # left and below; finding them doubles the time
+    margins: tuple[float, ...] = ()  # left, bottom, right and top; finding them doubles the time
 
 
 _USUAL = Frame()
@@ -47,7 +45,7 @@ def _png(draw: Callable[..., Any], frame: Frame) -> bytes:
     figure = Figure(frame.size, _DPI, layout=None if frame.margins else "constrained")
     canvas, file = FigureCanvasAgg(figure), io.BytesIO()
     if frame.margins:
-        (left, bottom), (right, top) = np.divide([frame.margins, (0.1, 0.1)], frame.size)
+        (left, bottom), (right, top) = np.reshape(frame.margins, (2, 2)) / frame.size
         figure.subplots_adjust(left, bottom, 1 - right, 1 - top)
     with warnings.catch_warnings():
         # Names in other scripts show as boxes here, and in full in the page's tables.
@@ -74,22 +72,7 @@ def tree_section(result: Consensus) -> Html:
         ax.set_xlabel(ax.get_xlabel(), loc="left")
 
     below = 0.65 + 0.075 * len(f"{tree.sizes.max():,}")
-    frame = Frame((width, 3.8), 0.85 * width if width > _USUAL.size[0] else 0, (0.8, below))
+    frame = Frame(
+        (width, 3.8), 0.85 * width if width > _USUAL.size[0] else 0, (0.8, below, 0.1, 0.1)
+    )
     return section("How the clusters relate", image(draw, caption, frame))
-
-
-def trust_section(result: Consensus, X: Any) -> Html:
-    views: list[tuple[Callable[..., Any], str]] = []
-    if not result.extension:
-        caption = "How often two rows are clustered together. Clear clusters are dark blocks."
-        views.append((plot.heatmap, caption))
-    # Two components cannot show more clusters than there are colours.
-    is_flat = X is not None and X.shape[1] <= 2
-    if (is_flat or result.n_clusters <= MOST_NAMED) and (X is not None or not result.extension):
-        caption = "The rows by cluster. Pale ones have low confidence."
-        views.append((partial(plot.embedding, X=X), caption))
-    views.append((plot.stability, "The mean confidence of each cluster's rows."))
-    if result.evidence is not None:
-        views.append((plot.k_selection, "The evidence for the number of clusters."))
-    figures = (image(partial(draw, result), caption) for draw, caption in views)
-    return section("How far to trust them", tag("div", *figures, class_="grid figures"))

@@ -42,7 +42,7 @@ def levels_section(subject: Subject) -> Html:
         rows.append([name, *(f"{size:,.0f}" for size in (own.max(), np.median(own), own.min()))])
     is_few = counts[-1] <= _FEW
     size = (5.4 if is_few else 10, 0.2 + 0.36 * len(counts))
-    frame = Frame(size, 0 if is_few else 8, margins=(1.3, 0.1))
+    frame = Frame(size, 0 if is_few else 8, margins=(1.3, 0.1, 0.1, 0.1))
     draw = partial(_draw, paths, sizes, counts.index(len(subject.sizes)))
     caption = "Each cluster lies within the one above it, and is as wide as its share of the rows."
     return section(
