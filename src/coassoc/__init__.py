@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from coassoc.storage import OldModuleFinder
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from coassoc.selection.choice import choose_n_clusters
     from coassoc.validation import ConsensusWarning
 
-__version__ = version("coassoc")
+__version__ = "0.1.0"
 __all__ = [
     "CESBNMI",
     "MREC",
