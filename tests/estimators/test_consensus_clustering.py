@@ -240,3 +240,10 @@ def test_low_confidence_predicts_errors_on_the_digits():
 def test_bad_settings_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         ConsensusClustering(**{"n_clusters": 3} | setting).fit(X)
+
+
+def test_a_graph_that_moves_in_batches_gives_the_same_clusters(backend, monkeypatch):
+    X, y = make_blobs([400, 200, 60], n_features=4, random_state=3)
+    monkeypatch.setattr("coassoc.graphs.communities.LARGE", 12_000)
+    model = ConsensusClustering(3, n_partitions=4, backend=backend, random_state=0)
+    assert ari(y, model.fit(X).labels_) == 1

@@ -81,6 +81,16 @@ class SearchPlan(NamedTuple):
     ranges: np.ndarray  # (lists, ranges, 2): starts and stops among the points
 
 
+class Moves(NamedTuple):
+    """How vertices move between groups for modularity."""
+
+    penalty: float  # the resolution over the weight of all edges
+    unit: float  # a power of two that volumes are rounded to, so that their sums are exact
+    batch: int  # vertices that choose at once, none seeing the others' moves
+    sweeps: int  # over all vertices, at most
+    few: float  # a sweep that moves no more vertices is the last
+
+
 class Measure(NamedTuple):
     """The dot product p of two vectors or, with `is_ratio`, p over a divisor, 0/0 being 0.
 
@@ -252,6 +262,30 @@ class Backend(Protocol):
 
     def transpose(self, rows: SparseRows) -> SparseRows:
         """Transpose rows that lie end to end."""
+
+    def symmetrised(self, links: SparseRows) -> SparseRows:
+        """Return links + linksᵀ, with each row's columns ascending.
+
+        Here and below, a graph's rows lie end to end and its weights are positive.
+        """
+
+    def contract(self, edges: SparseRows, groups: Array, n_groups: int) -> SparseRows:
+        """Sum the edges within and between int32 groups. A row's columns come in any order."""
+
+    def cut_weights(self, edges: SparseRows, table: Array, n_labels: int) -> Array:
+        """Return the weight of the edges that leave each cluster, and of all that start in it.
+
+        `edges` may be the first rows only, and their weights add up to at most 4 million. `table`
+        is int32 (vertices, partitions), and an edge counts only if both its ends have a label. The
+        result is float64 (2, partitions, n_labels).
+        """
+
+    def move_vertices(self, edges: SparseRows, order: Array, moves: Moves) -> Array:
+        """Start each vertex in a group of its own, and move it to its best neighbouring group.
+
+        Returns int32 groups, named after the vertices that they began with. Ties go to the group
+        that the vertex is in, and then to that of its first edge.
+        """
 
     def activate(self, products: Array, biases: Array) -> Array:
         """Return sigmoid(products + biases) in float64, given both in float32 or in float64."""

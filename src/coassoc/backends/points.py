@@ -18,6 +18,12 @@ def sparse_rows(backend: Backend, matrix: Any) -> SparseRows:
     return SparseRows(*entries, bounds[:-1], bounds[1:], int(matrix.shape[1]))
 
 
+def rows_on(backend: Backend, rows: SparseRows) -> SparseRows:
+    """Move sparse rows to a backend, if they are not there."""
+    data, indices, starts, stops = map(backend.asarray, rows[:4])
+    return SparseRows(data, indices, starts, stops, rows.n_columns)
+
+
 def as_sparse_rows(backend: Backend, dense: Array) -> SparseRows:
     """Convert a dense matrix of the backend."""
     xp, is_entry = backend.xp, dense != 0

@@ -14,11 +14,14 @@ import scipy.sparse
 import coassoc
 from coassoc import UELM, Ensemble, __version__, combine, members
 from coassoc.backends import get_backend, to_host
+from coassoc.backends.base import Moves
 from coassoc.backends.cards import Card, list_cards
+from coassoc.backends.points import rows_on
 from coassoc.cli.choices import ESTIMATORS
 from coassoc.cli.shadow import PRIMITIVES, Shadow
 from coassoc.consensus.methods import METHODS
 from coassoc.data.frame import normalise
+from coassoc.graphs.neighbour_graph import NeighbourGraph, nearest_others
 from coassoc.metrics import ari
 from coassoc.numerics.neighbours import nearest_neighbours
 
@@ -61,6 +64,7 @@ def jobs() -> dict[str, Callable[[str], Any]]:
         "k-means on sparse rows": partial(_kmeans, scipy.sparse.csr_array(X * (X > 0))),
         "single linkage": partial(_combine, "eac", table, linkage="single"),
         "nearest neighbours": partial(_second_nearest, X),
+        "communities": partial(_communities, X),
         "co-association product": partial(_vote, table, np.eye(_N_CLUSTERS)[truth]),
         **{f"combine {method}": partial(_combine, method, table) for method in METHODS},
     }
@@ -84,6 +88,18 @@ def _kmeans(X: Any, backend: Any) -> np.ndarray:
 def _second_nearest(X: np.ndarray, name: str) -> np.ndarray:
     backend = get_backend(name)
     return to_host(nearest_neighbours(backend, normalise(backend, X)[0], 10)[1][:, 1])
+
+
+def _communities(X: np.ndarray, name: str) -> np.ndarray:
+    """Move in batches, as a fit does only on a large graph. Count each group's neighbours."""
+    backend, cpu, rng = get_backend(name), get_backend("cpu"), np.random.default_rng(0)
+    points = normalise(cpu, X)[0]
+    graph = NeighbourGraph.of(cpu, points, *nearest_others(cpu, points, 10, rng), 0)
+    moves = Moves(10 / graph.degrees.sum(), 2.0**-32, batch=40, sweeps=3, few=6.0)
+    order = backend.asarray(rng.permutation(len(X)))
+    groups = backend.move_vertices(edges := rows_on(backend, graph.edges), order, moves)
+    between = backend.contract(edges, groups, len(X))
+    return to_host((between.stops - between.starts)[groups])
 
 
 def _vote(table: np.ndarray, groups: np.ndarray, backend: Any) -> np.ndarray:

@@ -102,8 +102,17 @@ def _compare_eigenpairs(found: Any, matrix: Array, metric: Array, count: int) ->
     return difference(*([part.astype(np.float32) for part in side] for side in sides))
 
 
+def _compare_contractions(found: Any, *arguments: Any) -> str | None:
+    """A row's columns may come in any order."""
+    cpu = get_backend("cpu")
+    return difference(
+        *(dense_rows(cpu, rows, slice(None)) for rows in (found, cpu.contract(*arguments)))
+    )
+
+
 COMPARISONS: dict[str, Callable[..., str | None]] = {
     "best_neighbours": _compare_neighbours,
+    "contract": _compare_contractions,
     "leading_eigenpairs": _compare_eigenpairs,
     "nearest_rows": _compare_rows,
     "seed_rows": _compare_seeds,

@@ -242,7 +242,7 @@ class ConsensusClustering(Clusterer):
                 labels = smoothed(neighbourhood, walk, labels)
             jury = voters(neighbourhood, k, table, scores, self.members, rng)
             votes = memberships(neighbourhood, walk, labels, *jury)
-            sureness = confidence(labels, votes, *jury)
+            sureness = confidence(workspace.backend, labels, votes, *jury)
             levels = nested_levels(neighbourhood, labels, other_levels)
             model = AnchorModel.of(neighbourhood, labels, levels, votes, sureness, self.noise)
 

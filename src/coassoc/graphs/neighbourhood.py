@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse
 
 from coassoc.backends import get_backend, row_blocks, to_host
 from coassoc.backends.base import Array, Backend
+from coassoc.backends.cpu.sparse import to_scipy
+from coassoc.backends.points import dense_rows, rows_on
 from coassoc.backends.threads import each
 from coassoc.data.frame import Frame, normalise
 from coassoc.data.workspace import Workspace
 from coassoc.graphs.cells import Cells
 from coassoc.graphs.finder import VertexFinder, side_by_side
-from coassoc.graphs.neighbour_graph import Linking, NeighbourGraph, overlaid
+from coassoc.graphs.neighbour_graph import Linking, NeighbourGraph, nearest_others
 from coassoc.graphs.vertices import Vertices, choose_vertices, take_rows
 from coassoc.graphs.views import Views
 from coassoc.numerics.eigen import leading_eigenpairs
 from coassoc.numerics.transfer_cut import by_degrees
+
+_Result = TypeVar("_Result")
 
 PLAIN, SCALED = 0, 1
 VIEW_WEIGHTS = (0.27, 0.73)
@@ -52,6 +58,8 @@ class Neighbourhood:
         self, workspace: Workspace, rng: np.random.Generator, weights: np.ndarray | None = None
     ) -> None:
         backend, X = workspace.backend, workspace.X
+        if isinstance(X, np.ndarray) and X.nbytes < backend.batch_bytes() and backend.xp is not np:
+            X = backend.asarray(X)  # one transfer, and the card hashes and picks the rows
         vertices = choose_vertices(X, weights)
         self.backend, self.n_vertices = backend, len(vertices.rows)
         self.row_of_vertex, self.n_anchors = backend.asarray(vertices.rows), vertices.n_anchors
@@ -64,7 +72,14 @@ class Neighbourhood:
         anchors, spread = _coordinates(backend, X, vertices, frame, views, fixed)
         reaches = [float(abs(view).max()) or 1.0 for view in spread]
         within_one = [view / np.float32(reach) for view, reach in zip(spread, reaches, strict=True)]
-        self.graphs = NeighbourGraph.of_views(backend, within_one, _LINKINGS, fixed)
+        nearest = [
+            (points, *nearest_others(backend, points, linking.n_neighbours, fixed))
+            for points, linking in zip(within_one, _LINKINGS, strict=True)
+        ]
+        self.graphs = self._by_view(
+            lambda view: NeighbourGraph.of(backend, *nearest[view], _LINKINGS[view].by_distance),
+            1500 * self.n_vertices,
+        )
         self._cells: dict[int, list[Cells]] = {}
         self._spectra: dict[tuple[int, int], tuple[np.ndarray, Array]] = {}
 
@@ -105,15 +120,34 @@ class Neighbourhood:
 
     def view_weights(self, labels: np.ndarray) -> np.ndarray:
         """Weigh the views for given labels of the vertices: the one they cut less counts more."""
-        table = labels.astype(np.int32)[:, None]
-        cuts = np.array([graph.conductances(table)[0] for graph in self.graphs])
+        table, span = self.backend.asarray(labels[:, None], np.int32), max(int(labels.max()), 0) + 1
+        cuts = np.array([graph.conductances(table, span)[0] for graph in self.graphs])
         weights = (cuts + _CLEAN_CUT) ** -2
         return weights / weights.sum()
 
-    def edges_for(self, labels: np.ndarray) -> scipy.sparse.csr_array:
-        """Return the two graphs as one, weighed for these labels."""
+    def edges_between(self, groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Return the dense edges between groups of vertices, the views weighed for `labels`."""
+        backend, count = self.backend, int(groups.max()) + 1
+        numbers = backend.asarray(groups, np.int32)
+        parts = [backend.contract(graph.edges, numbers, count) for graph in self.graphs]
+        dense = backend.xp.stack([dense_rows(backend, part, slice(None)) for part in parts])
+        return np.einsum("v,vab->ab", self.view_weights(labels), to_host(dense))
+
+    def edges_from(self, vertices: np.ndarray, labels: np.ndarray) -> scipy.sparse.csr_array:
+        """Return the edges of some vertices on the host, the views weighed for `labels`."""
         plain, scaled = self.view_weights(labels)
-        return overlaid(self.graphs[PLAIN].edges, plain, self.graphs[SCALED].edges, scaled)
+        return (
+            plain * self._host_edges[PLAIN][vertices] + scaled * self._host_edges[SCALED][vertices]
+        )
+
+    @cached_property
+    def _host_edges(self) -> list[scipy.sparse.csr_array]:
+        return [to_scipy(rows_on(get_backend("cpu"), graph.edges)) for graph in self.graphs]
+
+    @cached_property
+    def vertex_cells(self) -> list[Cells]:
+        """Each view's graph before any contraction, which has the points on the host."""
+        return [Cells.of(graph) for graph in self.graphs]
 
     def finder_for(self, labels: np.ndarray) -> tuple[VertexFinder, np.ndarray]:
         """Return a finder that fades a view in which these labels are noise, and the cores.
@@ -160,18 +194,18 @@ class Neighbourhood:
         """Each contraction has its own random numbers, so the order of calls decides nothing."""
         if limit not in self._cells:
             finer = FEWEST_CELLS * _FINER
-            views, cpu = range(len(self.graphs)), get_backend("cpu")
-            starts = [
-                self._contracted(at, finer) if limit < finer else Cells.of(self.graphs[at])
-                for at in views
-            ]
-            # Moves are sequential, so the views go side by side.
-            self._cells[limit] = each(
-                lambda at: starts[at].coarsened(cpu, limit, self._rng(at, limit)),
-                len(starts),
-                10 * starts[0].edges.nnz,
+            starts = self.vertex_cells
+            if limit < finer:
+                starts = [self._contracted(at, finer) for at in (PLAIN, SCALED)]
+            self._cells[limit] = self._by_view(
+                lambda at: starts[at].coarsened(self.backend, limit, self._rng(at, limit)),
+                10 * len(starts[0].edges.data),
             )
         return self._cells[limit][view]
+
+    def _by_view(self, function: Callable[[int], _Result], cost: float) -> list[_Result]:
+        """On the CPU, the views go side by side. Other threads would not know a GPU's number."""
+        return each(function, len(VIEW_WEIGHTS), cost * (self.backend.xp is np))
 
     def _rng(self, view: int, limit: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, view, limit])

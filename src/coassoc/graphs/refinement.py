@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 
-from coassoc.backends import to_host
-from coassoc.backends.base import Backend, SparseRows
-from coassoc.backends.points import sparse_rows
+from coassoc.backends import row_blocks, to_host
+from coassoc.backends.base import Array, Backend, SparseRows
+from coassoc.graphs.crossing import cross_counts
 from coassoc.graphs.neighbourhood import Neighbourhood
 from coassoc.storage.parts import stored
 
@@ -27,20 +27,32 @@ class Memberships(NamedTuple):
     chances: np.ndarray  # float32; what a row lacks of 1 belongs to the other clusters
 
 
-def random_walk(neighbourhood: Neighbourhood, labels: np.ndarray) -> SparseRows:
-    """Return each vertex's chances to step to each neighbour, on the backend."""
-    edges = neighbourhood.edges_for(labels)
-    edges.data /= np.repeat(edges.sum(axis=1), np.diff(edges.indptr))
-    return sparse_rows(neighbourhood.backend, edges)
+class Walk(NamedTuple):
+    """A random walk over both graphs: each view's edges, and their factor for each vertex."""
+
+    edges: list[SparseRows]
+    factors: list[Array]
 
 
-def smoothed(neighbourhood: Neighbourhood, walk: SparseRows, labels: np.ndarray) -> np.ndarray:
+def random_walk(neighbourhood: Neighbourhood, labels: np.ndarray) -> Walk:
+    """Weigh the views for these labels."""
+    graphs, weights = neighbourhood.graphs, neighbourhood.view_weights(labels).tolist()
+    degrees = sum(graph.degrees * weight for graph, weight in zip(graphs, weights, strict=True))
+    return Walk([graph.edges for graph in graphs], [(w / degrees)[:, None] for w in weights])
+
+
+def smoothed(neighbourhood: Neighbourhood, walk: Walk, labels: np.ndarray) -> np.ndarray:
     """Give each vertex the label that a short random walk from it most likely ends on.
 
     A cluster that would lose half its anchors is smaller than a neighbourhood, and is kept.
     """
-    itself = scipy.sparse.eye_array(int(labels.max()) + 1)
-    best = _walked(neighbourhood.backend, walk, labels[None], [itself], 1).clusters[:, 0]
+    backend, given = neighbourhood.backend, neighbourhood.backend.asarray(labels[:, None], np.int32)
+
+    def start(first: int, count: int) -> Array:
+        names = backend.xp.arange(first, first + count, dtype=np.int32)
+        return (given == names).astype(np.float64)
+
+    best = to_host(_walked(backend, walk, start, int(labels.max()) + 1, 1)[0])[:, 0]
     own, stays = (part[: neighbourhood.n_anchors] for part in (labels + 1, best == labels))
     sizes = np.bincount(own, minlength=labels.max() + 2)
     holds = 2 * np.bincount(own, stays, len(sizes)) > sizes
@@ -48,11 +60,7 @@ def smoothed(neighbourhood: Neighbourhood, walk: SparseRows, labels: np.ndarray)
 
 
 def memberships(
-    neighbourhood: Neighbourhood,
-    walk: SparseRows,
-    labels: np.ndarray,
-    table: np.ndarray,
-    weights: np.ndarray,
+    neighbourhood: Neighbourhood, walk: Walk, labels: np.ndarray, table: Array, weights: np.ndarray
 ) -> Memberships:
     """Let each partition in `table` vote, and average the votes over a short random walk.
 
@@ -60,73 +68,89 @@ def memberships(
     vertex. So a partition that only splits clusters further casts no doubt on them. A vertex's own
     cluster comes first: if the votes prefer another, the two share their chances evenly.
     """
-    heavy, votes = np.flatnonzero(weights > _NEGLIGIBLE * weights.max()), []
-    for partition, weight in zip(table[heavy], weights[heavy], strict=True):
-        counts = cross_table(partition, labels)
-        votes.append(counts * (weight / np.maximum(counts.sum(axis=1), 1))[:, None])
-    clusters, chances = _walked(neighbourhood.backend, walk, table[heavy], votes, _KEPT)
+    backend, xp = neighbourhood.backend, neighbourhood.backend.xp
+    table, weights, span = _heavy(backend, table, weights)
+    (m, n), given = table.shape, backend.asarray(labels, np.int32)
+    sizes = to_host(cross_counts(backend, table, span, xp.minimum(given, 0), 1))
+    shares = backend.asarray(weights[:, None, None] / np.maximum(sizes, 1))
+    by_vertex, bounds = xp.ascontiguousarray(table.T), xp.arange(n + 1) * m
+    columns = xp.maximum(by_vertex, 0) + xp.arange(0, m * span, span, dtype=np.int32)
+    entries = (by_vertex >= 0).astype(np.float32).ravel(), columns.ravel()
+    H = SparseRows(*entries, bounds[:-1], bounds[1:], m * span)
 
-    own, every = np.maximum(labels, 0), np.arange(len(labels))
-    is_own = clusters == own[:, None]
-    at = np.where(is_own.any(axis=1), is_own.argmax(axis=1), -1)
-    even = (chances[every, at] + chances[:, 0]) / 2
-    clusters[every, at], chances[every, at] = clusters[:, 0], even
-    chances = np.minimum(chances, even[:, None] * np.float32(1 - 1e-5))
-    clusters[:, 0], chances[:, 0] = own, even
+    def start(first: int, count: int) -> Array:
+        some = xp.where((given >= first) & (given < first + count), given - first, np.int32(-1))
+        votes = cross_counts(backend, table, span, some, count) * shares
+        return backend.sparse_product(H, votes.reshape(m * span, count))
+
+    k = max(int(labels.max()), 0) + 1
+    clusters, chances = map(to_host, _walked(backend, walk, start, k, _KEPT))
+    _put_first(np.maximum(labels, 0), clusters, chances)
     return Memberships(clusters, chances)
 
 
 def confidence(
-    labels: np.ndarray, votes: Memberships, table: np.ndarray, weights: np.ndarray
+    backend: Backend, labels: np.ndarray, votes: Memberships, table: Array, weights: np.ndarray
 ) -> np.ndarray:
     """Return how far each vertex's chance exceeds its cluster's share of all vertices, in [0, 1].
 
     That is multiplied by its weighted mean co-association with its cluster in `table`. The finer
     partitions that lower it have weight only if they are about as good as the others.
     """
-    sizes, ties = np.bincount(labels + 1), np.zeros(len(labels))
-    if len(sizes) <= 2:
+    xp, sizes = backend.xp, np.bincount(labels + 1)
+    if (k := len(sizes)) <= 2:
         return 1.0 * (labels >= 0)
-    heavy = np.flatnonzero(weights > _NEGLIGIBLE * weights.max())
-    for partition, weight in zip(table[heavy] + 1, weights[heavy], strict=True):
-        together = cross_table(partition, labels + 1).toarray()
-        together /= np.maximum(together[1:].sum(axis=0), 1)
-        together[0] = together[1:].max(axis=0, initial=0)  # abstaining casts no further doubt
-        ties += (weight * together)[partition, labels + 1]
+    table, weights, span = _heavy(backend, table, weights)
+    given, ties = backend.asarray(labels + 1, np.int32), xp.zeros(len(labels))
+    for some in row_blocks(len(table), (span + 1) * k):
+        partitions = table[some] + 1
+        together = to_host(cross_counts(backend, partitions, span + 1, given, k)).astype(np.float64)
+        together /= np.maximum(together[:, 1:].sum(axis=1, keepdims=True), 1)
+        together[:, 0] = together[:, 1:].max(axis=1)  # abstaining casts no further doubt
+        together *= weights[some, None, None]
+        places = partitions * k + given
+        places += backend.asarray(np.arange(len(places))[:, None] * together[0].size, np.int32)
+        ties += backend.asarray(together.ravel())[places].sum(axis=0)
     doubt = (1 - votes.chances[:, 0]) / (1 - sizes[labels + 1] / len(labels))
-    return np.clip((1 - doubt) * ties / weights[heavy].sum(), 0, 1) * (labels >= 0)
+    return np.clip((1 - doubt) * to_host(ties) / weights.sum(), 0, 1) * (labels >= 0)
 
 
-def cross_table(left: np.ndarray, right: np.ndarray) -> scipy.sparse.csr_array:
-    """Count the vertices with each pair of labels, leaving out -1."""
-    both = (left >= 0) & (right >= 0)
-    shape = (max(left.max() + 1, 1), max(right.max() + 1, 1))
-    return scipy.sparse.csr_array((np.ones(both.sum()), (left[both], right[both])), shape)
+def _heavy(backend: Backend, table: Array, weights: np.ndarray) -> tuple[Array, np.ndarray, int]:
+    """Return the partitions that count, their weights, and one more than their highest label."""
+    heavy = np.flatnonzero(weights > _NEGLIGIBLE * weights.max())
+    table = table[backend.asarray(heavy)]
+    return table, weights[heavy], max(int(table.max()), 0) + 1
+
+
+def _put_first(own: np.ndarray, clusters: np.ndarray, chances: np.ndarray) -> None:
+    """Swap each vertex's `own` cluster to the front, where it must be the one likeliest."""
+    moved = np.flatnonzero(clusters[:, 0] != own)
+    is_own = clusters[moved] == own[moved, None]
+    at = np.where(is_own.any(axis=1), is_own.argmax(axis=1), -1)
+    even = (chances[moved, at] + chances[moved, 0]) / 2
+    clusters[moved, at], chances[moved, at] = clusters[moved, 0], even
+    clusters[moved, 0], chances[moved, 0] = own[moved], even
+    np.minimum(chances[:, 1:], chances[:, :1] * np.float32(1 - 1e-5), out=chances[:, 1:])
 
 
 def _walked(
-    backend: Backend,
-    walk: SparseRows,
-    table: np.ndarray,
-    votes: list[scipy.sparse.sparray],
-    kept: int,
-) -> Memberships:
-    """Start from what each base cluster of each partition `votes` for the clusters, and walk."""
-    xp, n = backend.xp, table.shape[1]
-    firsts = np.cumsum([0, *(part.shape[0] for part in votes)], dtype=np.int32)
-    labelled = table.T >= 0
-    columns, bounds = (table.T + firsts[:-1])[labelled], np.cumsum(labelled.sum(axis=1))
-    parts = (np.ones(len(columns), np.float32), columns, np.append(0, bounds))
-    H = sparse_rows(backend, scipy.sparse.csr_array(parts, (n, firsts[-1])))
-    stacked = scipy.sparse.vstack(votes, format="csc")
+    backend: Backend, walk: Walk, start: Callable[[int, int], Array], n_clusters: int, kept: int
+) -> tuple[Array, Array]:
+    """Return each vertex's `kept` likeliest clusters after the walk, and their chances.
+
+    `start(first, count)` gives the vertices' votes for some of the clusters.
+    """
+    xp, n = backend.xp, len(walk.factors[0])
     clusters, chances, total = xp.empty((n, 0), np.int32), xp.empty((n, 0), np.float32), 1e-30
-    for first in range(0, stacked.shape[1], _CLUSTERS_AT_ONCE):
-        some = stacked[:, first : first + _CLUSTERS_AT_ONCE].toarray()
-        block = backend.sparse_product(H, backend.asarray(some))
+    for first in range(0, n_clusters, _CLUSTERS_AT_ONCE):
+        block = start(first, count := min(_CLUSTERS_AT_ONCE, n_clusters - first))
         for _ in range(_STEPS):
-            block = backend.sparse_product(walk, block)
+            block, other = (backend.sparse_product(edges, block) for edges in walk.edges)
+            block *= walk.factors[0]
+            other *= walk.factors[1]
+            block += other
         total = total + block.sum(axis=1, keepdims=True)
-        names = xp.zeros((n, 1), np.int32) + xp.arange(first, first + some.shape[1], dtype=np.int32)
+        names = xp.zeros((n, 1), np.int32) + xp.arange(first, first + count, dtype=np.int32)
         clusters = xp.concatenate([clusters, names], axis=1)
         chances = xp.concatenate([chances, block.astype(np.float32)], axis=1)
         if kept == 1:
@@ -136,4 +160,4 @@ def _walked(
         clusters, chances = (
             xp.take_along_axis(part, order, axis=1) for part in (clusters, chances)
         )
-    return Memberships(to_host(clusters).copy(), to_host(chances / total).astype(np.float32))
+    return clusters, (chances / total).astype(np.float32)

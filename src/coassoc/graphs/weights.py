@@ -15,8 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from coassoc.backends import to_host
+from coassoc.backends.base import Array
 from coassoc.backends.compiler import kernel
+from coassoc.backends.threads import spread
+from coassoc.graphs.crossing import cross_counts
 from coassoc.graphs.neighbourhood import VIEW_WEIGHTS, Neighbourhood
+from coassoc.numerics.information import entropy, xlogx
 
 _FINER = (1.6, 4)  # times as many clusters
 _ALIKE = 2.2  # the ratio of counts within which partitions are compared
@@ -44,29 +49,28 @@ class Scores(NamedTuple):
         return softmax(_VOTING * (np.arcsinh(self.distinctness) + _AGREEMENT * self.agreement))
 
 
-def score_partitions(
-    neighbourhood: Neighbourhood, table: np.ndarray, kinds: Sequence[str]
-) -> Scores:
+def score_partitions(neighbourhood: Neighbourhood, table: Array, kinds: Sequence[str]) -> Scores:
     """Score the rows of a (partitions, vertices) table, in which -1 abstains.
 
     `kinds` names each partition's family. Agreement is sought within a view, so that a view that
     sees nothing does not drag down one that does.
     """
-    sizes = [np.bincount(labels + 1)[1:] for labels in table]
-    counts = np.array([max(1, np.count_nonzero(size)) for size in sizes])
-    n, narrow = neighbourhood.n_vertices, np.int16 if table.max() < 2**15 else np.int32
-    by_vertex = np.ascontiguousarray(table.T, narrow)
+    backend, n, span = neighbourhood.backend, table.shape[1], max(int(table.max()), 0) + 1
+    sizes = to_host(cross_counts(backend, table, span, backend.xp.zeros(n, np.int32), 1))[:, :, 0]
+    counts = np.maximum(np.count_nonzero(sizes, axis=1), 1)
+    by_vertex = backend.xp.ascontiguousarray(table.T)
     costs = np.log(
-        [graph.conductances(by_vertex) + _FREE_CUT / n for graph in neighbourhood.graphs]
+        [graph.conductances(by_vertex, span) + _FREE_CUT / n for graph in neighbourhood.graphs]
     )
     finer, far_finer = (
         np.dot(VIEW_WEIGHTS, [_at_finer(counts, cost, factor) for cost in costs])
         for factor in _FINER
     )
     distinctness = (finer - np.dot(VIEW_WEIGHTS, costs)) * (counts > 1)
-    evenness = np.array(list(map(_entropy, sizes))) / np.log(np.maximum(counts, 2))
+    evenness = entropy(np, sizes.sum(axis=1), xlogx(np, sizes).sum(axis=1))
+    evenness /= np.log(np.maximum(counts, 2))
     views = np.array([kind.endswith("-scaled") for kind in kinds])
-    agreement = mean_agreement(table[:, :: -(-n // _COMPARED_ON)], counts, views)
+    agreement = mean_agreement(to_host(table[:, :: -(-n // _COMPARED_ON)].copy()), counts, views)
     looseness = np.dot(VIEW_WEIGHTS, np.exp(costs)) * np.log(counts)
     total = np.arcsinh(distinctness) + _AGREEMENT * agreement
     total += _EVENNESS * evenness - _LOOSENESS * looseness
@@ -82,9 +86,10 @@ def mean_agreement(table: np.ndarray, counts: np.ndarray, views: np.ndarray) -> 
     """Return each partition's mean ARI with the others of its view and about its count."""
     pairs = are_alike(counts, counts) & ~np.eye(len(counts), dtype=bool)
     pairs &= views[:, None] == views
-    table = np.ascontiguousarray(table)
-    orders = np.argsort(table.astype(np.min_scalar_type(-table.max() - 1)), axis=1, kind="stable")
-    rand = adjusted_rand(*_pair_counts(table, orders, pairs, table.max() + 1))
+    pair_counts = np.zeros((4, *pairs.shape))
+    arguments = (table, pairs, max(table.max(), 0) + 1, pair_counts)
+    spread(_count_pairs, len(table), 4 * pairs.sum() * table.shape[1], *arguments)
+    rand = adjusted_rand(*pair_counts)
     return ((rand + rand.T) * pairs).sum(axis=1) / np.maximum(pairs.sum(axis=1), 1)
 
 
@@ -104,26 +109,28 @@ def _at_finer(counts: np.ndarray, costs: np.ndarray, factor: float) -> np.ndarra
     return np.interp(np.log(np.maximum(factor * counts, counts + 1)), np.log(known), least)
 
 
-def _entropy(sizes: np.ndarray) -> float:
-    shares = sizes[sizes > 0] / max(sizes.sum(), 1)
-    return float(-(shares * np.log(shares)).sum())
-
-
 @kernel
-def _pair_counts(
-    table: np.ndarray, orders: np.ndarray, wanted: np.ndarray, most: int
-) -> np.ndarray:
+def _count_pairs(
+    start: int, stop: int, table: np.ndarray, wanted: np.ndarray, most: int, counts: np.ndarray
+) -> None:
     """Count the pairs for `adjusted_rand` below the diagonal, on the points that both label."""
-    m = len(table)
-    counts = np.zeros((4, m, m))
     overlaps, sizes, owners = np.zeros(most), np.zeros(most), np.zeros(most, np.int64)
-    for a in range(m):
+    order = np.empty(table.shape[1], np.int64)
+    for a in range(start, stop):
+        places = np.zeros(most + 2, np.int64)
+        for own in table[a]:
+            places[own + 2] += 1
+        for own in range(most):
+            places[own + 1] += places[own]
+        for point, own in enumerate(table[a]):
+            order[places[own + 1]] = point
+            places[own + 1] += 1
         for b in range(a):
             if wanted[a, b]:
                 sizes[:], owners[:] = 0, -1
                 both = left = right = every = size = seen = 0.0
                 last = -1
-                for point in orders[a]:  # one cluster of `a` after another
+                for point in order:  # one cluster of `a` after another
                     own, other = table[a, point], table[b, point]
                     if own >= 0 and other >= 0:
                         size, last = size * (own == last), own
@@ -134,4 +141,3 @@ def _pair_counts(
                         sizes[other], size, seen = sizes[other] + 1, size + 1, seen + 1
                 counts[0, a, b], counts[1, a, b] = both, left
                 counts[2, a, b], counts[3, a, b] = right, every
-    return counts

@@ -206,16 +206,15 @@ def assemble(
     return _joined(workspace, neighbourhood, tables, groups, member_names=names, skipped=skipped)
 
 
-def vertex_table(ensemble: MemberEnsemble, neighbourhood: Neighbourhood) -> np.ndarray:
-    """Return the members' (partitions, vertices) labels on the host, with -1 to abstain."""
-    groups = ensemble.labeller.groups
+def vertex_table(ensemble: MemberEnsemble, neighbourhood: Neighbourhood) -> Array:
+    """Return the members' int32 (partitions, vertices) labels, with -1 to abstain."""
+    backend, groups = ensemble.backend, ensemble.labeller.groups
     tables = [group.vertex_labels for group in groups if group.vertex_labels is not None]
     if len(tables) == len(groups):
-        return np.concatenate(tables)
+        return stacked(backend, [*map(backend.asarray, tables)])
     codes, offsets = ensemble.H.codes
-    rows = ensemble.row_of_point[neighbourhood.row_of_vertex]
-    table = to_host(ensemble.backend.xp.take(codes, rows, axis=1))
-    return np.maximum(table - offsets[:-1, None].astype(np.int32), -1)
+    table = backend.xp.take(codes, ensemble.row_of_point[neighbourhood.row_of_vertex], axis=1)
+    return backend.xp.maximum(table - backend.asarray(offsets[:-1, None], np.int32), -1)
 
 
 def _joined(

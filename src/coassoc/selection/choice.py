@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coassoc.backends import BackendName, get_backend, to_host
+from coassoc.backends import BackendName, get_backend
+from coassoc.backends.base import Array
 from coassoc.backends.placement import placed
 from coassoc.consensus.evidence import Evidence
 from coassoc.data.workspace import Workspace
@@ -155,7 +156,7 @@ def _weigh(
         one = np.ones(1)
         return Evidence(one.astype(np.int64), one, 0 * one, 0 * one, one, 1, levels=(1,)), []
 
-    def surveyed(low: float, high: float, fewest: int) -> tuple[np.ndarray, list[str]]:
+    def surveyed(low: float, high: float, fewest: int) -> tuple[Array, list[str]]:
         counts = ladder(min(low, high), high, fewest)
         return survey(workspace, neighbourhood, counts, rng, members, n_resamples, row_fraction)
 
@@ -170,12 +171,12 @@ def _weigh(
     scores = score_partitions(neighbourhood, table, kinds)
     if allowed is None and scores.finer.max() < _FREE and top < min(reach, limits[-1]):
         finer, more = surveyed(1.25 * top, top := min(reach, limits[-1]), 0)
-        table = np.concatenate([table, finer])
+        table = neighbourhood.backend.xp.concatenate([table, finer])
         scores = score_partitions(neighbourhood, table, kinds + more)
     levels = find_levels(neighbourhood, table, scores, allowed)
     levels = [level._replace(n_clusters=min(level.n_clusters, most)) for level in levels]
 
-    points = to_host(neighbourhood.graphs[PLAIN].points)
+    points = neighbourhood.vertex_cells[PLAIN].centres
     p_value, has_structure = find_structure(points) if null_test else (None, None)
     if has_structure is False and has_islands(points, levels, scores):
         has_structure = True

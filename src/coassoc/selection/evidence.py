@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from coassoc.backends import get_backend
+from coassoc.backends import get_backend, to_host
+from coassoc.backends.base import Array
 from coassoc.consensus.evidence import Evidence
 from coassoc.ensemble import Ensemble
 from coassoc.graphs.weights import Scores
@@ -17,7 +18,7 @@ _NEAR = 1.3  # the ratio of counts within which partitions speak for a candidate
 
 
 def evidence_for(
-    table: np.ndarray,
+    table: Array,
     scores: Scores,
     levels: list[Level],
     allowed: np.ndarray | None,
@@ -29,7 +30,7 @@ def evidence_for(
         others = np.setdiff1d(scores.counts, [1, *scores.counts[list(leaders.values())]])
         allowed = np.union1d(others, list(leaders))
     candidates, top = np.union1d(allowed, [best]), scores.total[leaders[best]]
-    H = Ensemble.from_members(get_backend("cpu"), table[:, :_FIGURES_FROM].astype(np.int32)).H
+    H = Ensemble.from_members(get_backend("cpu"), to_host(table[:, :_FIGURES_FROM].copy())).H
     figures = []
     for k in candidates.tolist():
         gaps = abs(np.log(scores.counts / k))

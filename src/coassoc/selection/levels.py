@@ -9,10 +9,12 @@ import scipy.sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 
-from coassoc.graphs.cells import Cells
-from coassoc.graphs.communities import contract, edge_densities
+from coassoc.backends import to_host
+from coassoc.backends.base import Array
+from coassoc.backends.points import squared_lengths
+from coassoc.graphs.communities import edge_densities
+from coassoc.graphs.crossing import renumbered, sparse_counts
 from coassoc.graphs.neighbourhood import PLAIN, Neighbourhood
-from coassoc.graphs.refinement import cross_table
 from coassoc.graphs.weights import Scores, are_alike
 from coassoc.numerics.linkage.agglomeration import agglomerate_matrix
 from coassoc.numerics.linkage.tree import Merges
@@ -38,7 +40,7 @@ class Level(NamedTuple):
 
 
 def find_levels(
-    neighbourhood: Neighbourhood, table: np.ndarray, scores: Scores, allowed: np.ndarray | None
+    neighbourhood: Neighbourhood, table: Array, scores: Scores, allowed: np.ndarray | None
 ) -> list[Level]:
     """Return the best level and then the other peaks of the score, with `allowed` counts only."""
     counts, total = scores.counts, scores.total
@@ -71,9 +73,11 @@ def _by_distance(
     labels = levels[0].labels
     if (k := int(labels.max()) + 1) < 3:
         return []
-    vertices = Cells.of(neighbourhood.graphs[PLAIN])
+    vertices = neighbourhood.vertex_cells[PLAIN]
     sizes, centres = vertices.pooled(labels)
-    residuals = np.square(vertices.centres - centres[labels]).sum(axis=1)
+    backend, points = neighbourhood.backend, neighbourhood.graphs[PLAIN].points
+    gaps = points - backend.xp.take(backend.asarray(centres), backend.asarray(labels), axis=0)
+    residuals = to_host(squared_lengths(backend.xp, gaps))
     variances = np.bincount(labels, residuals) / sizes
     squares = pdist(centres, "sqeuclidean") + squareform(
         variances + variances[:, None], checks=False
@@ -92,7 +96,7 @@ def _by_distance(
 
 def _consensus_level(
     neighbourhood: Neighbourhood,
-    table: np.ndarray,
+    table: Array,
     scores: Scores,
     weights: np.ndarray,
     allowed: np.ndarray | None,
@@ -103,9 +107,10 @@ def _consensus_level(
     that is much cheaper than a finer partition's cuts are.
     """
     leader, heavy = int(weights.argmax()), np.flatnonzero(weights > _NEGLIGIBLE * weights.max())
-    atoms = _atoms(table, scores, leader, int(scores.counts[heavy].max()))
+    backend, leading = neighbourhood.backend, to_host(table[leader])
+    atoms = _atoms(table, scores, leading, int(scores.counts[heavy].max()))
     sizes = np.bincount(atoms).astype(np.float64)
-    overlaps = [cross_table(atoms, labels) for labels in table[heavy]]
+    overlaps = sparse_counts(backend, table[backend.asarray(heavy)], atoms)
     merges = _linked(overlaps, weights[heavy], sizes)
     n, top = len(sizes), 2 * int(scores.counts[heavy].max()) + 8
     ks = (
@@ -116,7 +121,7 @@ def _consensus_level(
     k = int(ks[(agreement + _PARSIMONY / np.maximum(ks, 2)).argmax()])
     labels = merges.take(slice(n - k)).pieces(n)
 
-    edges = contract(neighbourhood.edges_for(table[leader]), atoms).toarray()
+    edges = neighbourhood.edges_between(atoms, leading)
     merges, possible, ks = _linked_within(edges, labels), ks, ks[ks >= k]
     k = int(ks[(normalised_cuts(merges, edges, ks) - _CHEAP * scores.finer[leader] * ks).argmin()])
     labels = merges.take(slice(n - k)).pieces(n)
@@ -133,7 +138,7 @@ def _linked_within(edges: np.ndarray, labels: np.ndarray) -> Merges:
     return agglomerate_matrix((densities + 1e-20) * (labels[:, None] == labels), volumes)
 
 
-def _atoms(table: np.ndarray, scores: Scores, leader: int, finest: int) -> np.ndarray:
+def _atoms(table: Array, scores: Scores, leading: np.ndarray, finest: int) -> np.ndarray:
     """Group many vertices by the leader's clusters and by those of a good, far finer partition."""
     if table.shape[1] <= _ATOMS:
         return np.arange(table.shape[1])
@@ -141,9 +146,8 @@ def _atoms(table: np.ndarray, scores: Scores, leader: int, finest: int) -> np.nd
         [min(max(_ATOMS_A_CLUSTER * finest, 256), max(400, 1.5 * finest), scores.counts.max())]
     )
     is_fine = are_alike(wanted, scores.counts)[0] & (scores.counts >= 0.8 * wanted)
-    fine = table[int(np.where(is_fine, scores.total, -np.inf).argmax())]
-    keys = (table[leader] + 1).astype(np.int64) * (fine.max() + 2) + fine
-    return np.unique(keys, return_inverse=True)[1]
+    fine = to_host(table[int(np.where(is_fine, scores.total, -np.inf).argmax())])
+    return renumbered((leading + 1).astype(np.int64) * (fine.max() + 2) + fine + 1)
 
 
 def _linked(

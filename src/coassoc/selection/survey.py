@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from coassoc.backends import to_host
+from coassoc.backends.base import Array
 from coassoc.data.workspace import Workspace
 from coassoc.graphs.neighbourhood import FEWEST_CELLS, Neighbourhood
 from coassoc.graphs.vertices import take_rows
@@ -38,7 +38,7 @@ def survey(
     members: MemberChoice = GRAPH_MEMBERS,
     n_resamples: int = FEWEST_MEMBERS,
     row_fraction: float = ROW_FRACTION,
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[Array, list[str]]:
     """Return the (partitions, vertices) labels of each kind at each count, and their kinds."""
     kinds, few = kinds_of(members), counts
     if any(str(kind).startswith("community") for kind in kinds):
@@ -46,7 +46,7 @@ def survey(
         few = counts[
             counts <= FEWEST_CELLS // (3 if neighbourhood.n_vertices <= FEWEST_CELLS else 5)
         ]
-    tables: list[np.ndarray] = []
+    tables: list[Array] = []
     names: list[str] = []
     with progress_bar("choosing k", len(kinds), "kind") as bar:
         for kind in kinds:
@@ -56,20 +56,20 @@ def survey(
                 tables += [_resampled(*settings) for _ in range(n_resamples)]
             elif len(own):
                 own = np.repeat(own, _REPEATS if neighbourhood.n_vertices <= _SMALL else 1)
-                tables.append(to_host(GRAPH_FAMILIES[str(kind)](neighbourhood, own, rng)))
+                tables.append(GRAPH_FAMILIES[str(kind)](neighbourhood, own, rng))
             names += [str(kind)] * (sum(map(len, tables)) - len(names))
             bar.update()
-    return np.concatenate(tables), names
+    return neighbourhood.backend.xp.concatenate(tables), names
 
 
 def voters(
     neighbourhood: Neighbourhood,
     n_clusters: int,
-    table: np.ndarray,
+    table: Array,
     scores: Scores,
     members: MemberChoice,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Array, np.ndarray]:
     """Return the partitions that vote on a fit's confidence, and their weights.
 
     Members that cut no graph may all be the same, and would vouch for any cut. So graph members
@@ -79,11 +79,12 @@ def voters(
     if all(map(cuts_graphs, kinds_of(members))):
         return table, weights
     counts = np.minimum(ladder(n_clusters, 2 * n_clusters, 0), neighbourhood.n_vertices)
-    others = np.concatenate(
-        [to_host(GRAPH_FAMILIES[kind](neighbourhood, counts, rng)) for kind in GRAPH_MEMBERS]
+    xp = neighbourhood.backend.xp
+    others = xp.concatenate(
+        [GRAPH_FAMILIES[kind](neighbourhood, counts, rng) for kind in GRAPH_MEMBERS]
     )
     theirs = score_partitions(neighbourhood, others, np.repeat(GRAPH_MEMBERS, len(counts)).tolist())
-    return np.concatenate([table, others]), np.append(weights, 3 * theirs.votes())
+    return xp.concatenate([table, others]), np.append(weights, 3 * theirs.votes())
 
 
 def _resampled(
@@ -93,12 +94,14 @@ def _resampled(
     counts: np.ndarray,
     row_fraction: float,
     rng: np.random.Generator,
-) -> np.ndarray:
+) -> Array:
     """Cluster a share of the vertices' rows (Monti et al. 2003). The others abstain."""
     n = neighbourhood.n_vertices
     size = min(n, max(int(counts[-1]), round(row_fraction * n)))
-    drawn, backend = np.sort(rng.choice(n, size, replace=False)), workspace.backend
-    rows = take_rows(workspace.X, neighbourhood.row_of_vertex[backend.asarray(drawn)])
-    table = np.full((len(counts), n), -1, np.int32)
-    table[:, drawn] = to_host(assemble(Workspace(backend, rows), kind, counts, rng).labels).T
+    backend = workspace.backend
+    drawn = backend.asarray(np.sort(rng.choice(n, size, replace=False)))
+    rows = take_rows(workspace.X, neighbourhood.row_of_vertex[drawn])
+    table = backend.xp.full((len(counts), n), -1, np.int32)
+    labels = assemble(Workspace(backend, rows), kind, counts, rng).labels
+    table[:, drawn] = backend.asarray(labels, np.int32).T
     return table

@@ -12,6 +12,7 @@ from coassoc.backends.base import Backend
 from coassoc.backends.cpu import (
     blas,
     counts,
+    edges,
     nearest,
     neighbours,
     seeding,
@@ -37,6 +38,10 @@ class CpuBackend:
     store_rows = staticmethod(sparse.store_rows)
     sparse_product = staticmethod(sparse.sparse_product)
     transpose = staticmethod(sparse.transpose)
+    symmetrised = staticmethod(edges.symmetrised)
+    contract = staticmethod(edges.contract)
+    cut_weights = staticmethod(edges.cut_weights)
+    move_vertices = staticmethod(edges.move_vertices)
     activate = staticmethod(uelm.activate)
     add_to_clusters = staticmethod(uelm.add_to_clusters)
     leading_eigenpairs = staticmethod(uelm.leading_eigenpairs)

@@ -43,10 +43,19 @@ def sparse_product(rows: SparseRows, dense: np.ndarray) -> np.ndarray:
 
 
 def transpose(rows: SparseRows) -> SparseRows:
+    return from_scipy(to_scipy(rows).T.tocsr())
+
+
+def to_scipy(rows: SparseRows) -> scipy.sparse.csr_array:
+    """Share the entries of host rows that lie end to end."""
     bounds = np.append(rows.starts, len(rows.data))
-    matrix = scipy.sparse.csr_array((rows.data, rows.indices, bounds), shape=rows.shape).tocsc()
+    bounds = bounds.astype(np.int32) if len(rows.data) < 2**31 else bounds  # or indices would widen
+    return scipy.sparse.csr_array((rows.data, rows.indices, bounds), shape=rows.shape)
+
+
+def from_scipy(matrix: scipy.sparse.csr_array) -> SparseRows:
     indices, bounds = matrix.indices.astype(np.int32, copy=False), matrix.indptr.astype(np.int64)
-    return SparseRows(matrix.data, indices, bounds[:-1], bounds[1:], rows.shape[0])
+    return SparseRows(matrix.data, indices, bounds[:-1], bounds[1:], int(matrix.shape[1]))
 
 
 @kernel

@@ -9,6 +9,7 @@ import numpy as np
 
 from coassoc.backends.cuda import (
     counts,
+    edges,
     kmeans,
     memory,
     nearest,
@@ -37,6 +38,10 @@ class CudaBackend:
     store_rows = staticmethod(sparse.store_rows)
     sparse_product = staticmethod(sparse.sparse_product)
     transpose = staticmethod(sparse.transpose)
+    symmetrised = staticmethod(edges.symmetrised)
+    contract = staticmethod(edges.contract)
+    cut_weights = staticmethod(edges.cut_weights)
+    move_vertices = staticmethod(edges.move_vertices)
     activate = staticmethod(uelm.activate)
     add_to_clusters = staticmethod(uelm.add_to_clusters)
     leading_eigenpairs = staticmethod(uelm.leading_eigenpairs)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
 import cupy
@@ -46,11 +47,32 @@ def launch(kernel: str, threads: int, *arguments: Any, grid_y: int = 1, block: i
 
     Scalars are converted to the declared types. None stands for an array that is never read.
     """
+    launcher(kernel, threads, *arguments, grid_y=grid_y, block=block)()
+
+
+def launcher(
+    kernel: str, threads: int, *arguments: Any, grid_y: int = 1, block: int = BLOCK
+) -> Callable[..., None]:
+    """Check a kernel's first arguments once, for many launches that each add the rest."""
     topic, name = kernel.split(".")
     if grid_y > _MAX_GRID_Y:
         raise ValueError(f"{kernel} takes at most {_MAX_GRID_Y} blocks along y, not {grid_y}.")
+    parameters, grid = _parameters(topic, name), (-(-int(threads) // block), int(grid_y))
+    first = _checked(kernel, parameters[: len(arguments)], arguments)
+
+    def run(*rest: Any) -> None:
+        checked = first + _checked(kernel, parameters[len(first) :], rest)
+        if min(grid) > 0:
+            _module(topic).get_function(name)(grid, (block,), checked)
+
+    return run
+
+
+def _checked(
+    kernel: str, parameters: list[tuple[str, str, str]], arguments: tuple[Any, ...]
+) -> tuple[Any, ...]:
     checked, card = [], cupy.cuda.runtime.getDevice()
-    for (kind, pointer, label), value in zip(_parameters(topic, name), arguments, strict=True):
+    for (kind, pointer, label), value in zip(parameters, arguments, strict=True):
         dtype = _DTYPES[kind]
         if not pointer:
             value = dtype(value.item() if isinstance(value, np.generic) else value)
@@ -63,9 +85,7 @@ def launch(kernel: str, threads: int, *arguments: Any, grid_y: int = 1, block: i
         elif value.device.id != card:
             raise ValueError(f"{kernel} runs on card {card}, but {label} is on {value.device.id}.")
         checked.append(value)
-    if threads > 0 and grid_y > 0:
-        grid = (-(-int(threads) // block), int(grid_y))
-        _module(topic).get_function(name)(grid, (block,), tuple(checked))
+    return tuple(checked)
 
 
 def device_ints(values: np.ndarray) -> Any:

@@ -12,7 +12,7 @@ from coassoc.backends.base import Array
 from coassoc.backends.points import to_unit_length
 from coassoc.backends.threads import spread
 from coassoc.graphs.cells import ROUGH
-from coassoc.graphs.communities import communities, merge_communities
+from coassoc.graphs.communities import merge_communities
 from coassoc.graphs.neighbourhood import LONG_RANGE, SCALED, Neighbourhood
 from coassoc.numerics.kmeans import kmeans
 
@@ -48,19 +48,19 @@ def community_members(
 ) -> Array:
     """Each member finds more communities than its count, and merges the most densely linked."""
     starts = [neighbourhood.cells(view, count) for count in counts.tolist()]
-    seeds = rng.integers(2**63, size=len(counts))
+    seeds, cpu = rng.integers(2**63, size=len(counts)), get_backend("cpu")
     labels = np.empty((len(counts), neighbourhood.n_vertices), np.int32)
 
     def cut(first: int, stop: int) -> None:
         for at in range(first, stop):
             cells, count, own = starts[at], int(counts[at]), np.random.default_rng(seeds[at])
             resolution = count / 10 * own.uniform(1, 2)
-            found = cells.merged(*communities(cells.edges, resolution, own, at_least=count))
-            found = found.coarsened(get_backend("cpu"), max(2 * count, _MOST_MERGED), own)
+            found = cells.communities(cpu, resolution, own, at_least=count)
+            found = found.coarsened(cpu, max(2 * count, _MOST_MERGED), own)
             groups = merge_communities(found.with_long_range(LONG_RANGE[view]), count)
             labels[at] = groups[found.of_vertex]
 
-    spread(cut, len(counts), 100 * sum(cells.edges.nnz for cells in starts))
+    spread(cut, len(counts), 100 * sum(len(cells.edges.data) for cells in starts))
     return neighbourhood.backend.asarray(labels)
 
 
