@@ -24,7 +24,7 @@ extern "C" __global__ void mark_runs(
     const int64* __restrict__ names, const int64* __restrict__ order, int64 n_names,
     int64* __restrict__ is_first) {
     const int64 at = thread_index();
-    if (at < n_names) is_first[at] = at == 0 || names[order[at]] != names[order[at - 1]];
+    if (at < n_names && (at == 0 || names[order[at]] != names[order[at - 1]])) is_first[at] = 1;
 }
 
 // A warp looks at 32 places, and sums each run that starts there into one edge. `runs` counts the

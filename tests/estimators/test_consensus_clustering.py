@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference.samples import blobs, canonical, separated
 from scipy.cluster.hierarchy import fcluster, is_monotonic, is_valid_linkage
 from sklearn.cluster import AgglomerativeClustering, KMeans
-from sklearn.datasets import load_digits, make_circles, make_moons
+from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
 from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
 from sklearn.metrics.cluster import contingency_matrix
 
@@ -246,4 +246,4 @@ def test_a_graph_that_moves_in_batches_gives_the_same_clusters(backend, monkeypa
     X, y = make_blobs([400, 200, 60], n_features=4, random_state=3)
     monkeypatch.setattr("coassoc.graphs.communities.LARGE", 12_000)
     model = ConsensusClustering(3, n_partitions=4, backend=backend, random_state=0)
-    assert ari(y, model.fit(X).labels_) == 1
+    assert_array_equal(canonical(model.fit(X).labels_), canonical(y))

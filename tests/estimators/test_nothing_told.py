@@ -132,6 +132,14 @@ def test_ties_and_few_values_do_as_well_as_kmeans_that_is_told(kind):
     assert max(losses) < 0.05
 
 
+def test_repeated_values_are_clusters_only_if_they_lie_apart():
+    answers = scales(2)(np.random.default_rng(8))[0]
+    assert [fit(answers, seed=seed).n_clusters_ for seed in (12, 16)] == [2, 2]
+    lattice = 3 * np.indices((4, 4)).reshape(2, -1).T
+    spikes = np.vstack([np.repeat(lattice, 60, axis=0), lattice[::5] + 1, lattice[3:13:3] + 1])
+    assert adjusted_rand_score(np.arange(960) // 60, fit(spikes).labels_[:960]) == 1
+
+
 CLOUDS = {
     "lognormal": lambda rng: rng.lognormal(size=(200, 5)),
     "exponential": lambda rng: rng.exponential(size=(300, 1)),

@@ -19,7 +19,7 @@ MAX_VERTICES = 2**17
 """Beyond this many, the graphs hold a sample, and other rows follow their nearest anchor."""
 _GRID_FROM = 2048  # anchors that show which features lie on a grid
 _LINE_FROM = 64  # features
-_FEWEST_ANCHORS = 15  # a neighbourhood
+FEWEST_ANCHORS = 15  # a neighbourhood
 _SPIKE = 16  # times the usual weight: such an anchor fills a neighbourhood on its own
 _LIGHT = 32  # times less than the usual weight: lighter anchors are thinned out
 _FULL_GRID = 8  # grid points for each anchor, at most
@@ -51,7 +51,7 @@ def choose_vertices(X: Any, weights: np.ndarray | None = None) -> Vertices:
     grid = _grid(take_rows(X, order[starts[present[:_GRID_FROM]]]))
 
     copies = np.zeros(len(totals), np.int64)
-    is_full = len(present) < _FEWEST_ANCHORS or grid.log_size <= np.log(_FULL_GRID * len(present))
+    is_full = len(present) < FEWEST_ANCHORS or grid.log_size <= np.log(_FULL_GRID * len(present))
     copies[present] = _copies(totals[present], is_full, grid.is_coarse)
     anchors = np.flatnonzero(copies)
     anchors = anchors[_shuffled(X, order[starts[anchors]])]
@@ -127,7 +127,7 @@ def _grid(anchors: Any) -> _Grid:
     on_grid = (2 * is_least.sum(axis=1) > n_gaps) & (
         (n_gaps < n - 1) | (np.count_nonzero(ranges) == 1)
     )
-    if n < _FEWEST_ANCHORS and np.log(n_gaps + 1).sum() > np.log(2 * n):
+    if n < FEWEST_ANCHORS and np.log(n_gaps + 1).sum() > np.log(2 * n):
         on_grid[:] = False  # so few rows show a grid only by filling it
     deviations = np.std(np.cumsum(np.pad(gaps, [(0, 0), (1, 0)]), axis=1), axis=1)
     steps = np.minimum(least, _WIDEST_STEP * deviations) * on_grid

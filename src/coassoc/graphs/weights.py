@@ -122,8 +122,8 @@ def _count_pairs(
             places[own + 2] += 1
         for own in range(most):
             places[own + 1] += places[own]
-        for point, own in enumerate(table[a]):
-            order[places[own + 1]] = point
+        for at, own in enumerate(table[a]):
+            order[places[own + 1]] = at
             places[own + 1] += 1
         for b in range(a):
             if wanted[a, b]:

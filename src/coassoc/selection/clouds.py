@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from coassoc.graphs.weights import Scores
-from coassoc.selection.levels import Level
+from coassoc.selection.levels import APART, Level
 from coassoc.selection.null import find_structure
 
-_APART = 2  # in distinctness; below it, that the test misses structure says too little
 _ISLANDS = 3.5  # in distinctness
 _WHOLE = 0.9  # of a cluster, if one piece holds as much
 
@@ -31,8 +30,9 @@ def with_whole_clouds(
     A large cluster beside rare ones makes an uneven level, which the score alone would pass over.
     """
     best, clearest = levels[0], max(levels, key=lambda level: scores.distinctness[level.leader])
+    # Unless its clusters lie apart, that the test misses structure says too little.
     is_apart = (
-        clearest.n_clusters < best.n_clusters and scores.distinctness[clearest.leader] > _APART
+        clearest.n_clusters < best.n_clusters and scores.distinctness[clearest.leader] > APART
     )
     if is_apart and _cuts_only_clouds(points, best, clearest):
         best = clearest

@@ -15,11 +15,14 @@ from coassoc.backends.points import squared_lengths
 from coassoc.graphs.communities import edge_densities
 from coassoc.graphs.crossing import renumbered, sparse_counts
 from coassoc.graphs.neighbourhood import PLAIN, Neighbourhood
+from coassoc.graphs.vertices import FEWEST_ANCHORS
 from coassoc.graphs.weights import Scores, are_alike
 from coassoc.numerics.linkage.agglomeration import agglomerate_matrix
 from coassoc.numerics.linkage.tree import Merges
 from coassoc.selection.tree_cuts import normalised_cuts, rand_of_cuts
 
+APART = 2
+"""The distinctness of clusters that hardly touch."""
 _SHARPNESS = 15
 _PARSIMONY = 0.5  # over k, added to a cut's ARI: near ties go to fewer clusters
 _CHEAP = 0.15  # of the conductance of far finer partitions
@@ -45,6 +48,9 @@ def find_levels(
     """Return the best level and then the other peaks of the score, with `allowed` counts only."""
     counts, total = scores.counts, scores.total
     eligible = counts > 1
+    if neighbourhood.n_anchors >= FEWEST_ANCHORS:
+        # Where rows repeat, the density jumps between neighbouring values, and cuts follow that.
+        eligible &= (2 * counts <= neighbourhood.n_anchors) | (scores.distinctness > APART)
     if allowed is not None:
         inside = (counts >= allowed[0]) & (counts <= allowed[-1]) & eligible
         eligible = inside if inside.any() else np.ones(len(counts), bool)

@@ -25,7 +25,7 @@ def _summed(edges: SparseRows, groups: Array | None, n_groups: int) -> SparseRow
     names = cupy.empty(n_edges * (1 + is_mirrored), np.int64)
     layout = (*edges[1:4], n, n_edges, groups, n_groups, is_mirrored)
     launch("edges.name_edges", n * WARP, *layout, names)
-    order, is_first = cupy.argsort(names), cupy.empty_like(names)
+    order, is_first = cupy.argsort(names), cupy.zeros_like(names)
     launch("edges.mark_runs", len(names), names, order, len(names), is_first)
     runs = cupy.cumsum(is_first)
     count = int(runs[-1]) if n_edges else 0
