@@ -39,7 +39,6 @@ def rows(data_dir):
 
 
 def choices(data_dir):
-    """The tree that chooses k uses anchors from 8,192 rows on."""
     made = (
         (f"{k} classes, noise {noise}", *synthetic.noisy_labels(30_000, 30, k, noise))
         for k, noise in ((3, 0.5), (10, 0.3), (10, 0.6), (100, 0.3))

@@ -56,6 +56,7 @@ def test_labels_that_part_equal_rows_get_their_own_confidence(backend):
 @pytest.fixture
 def few_anchors(monkeypatch):
     monkeypatch.setattr(compression, "MAX_EXACT_ROWS", 40)
+    monkeypatch.setattr(compression, "MAX_AVERAGED_ROWS", 40)
     monkeypatch.setattr(compression, "_ANCHORS", 16)
 
 

@@ -47,6 +47,7 @@ def test_a_linkage_that_would_be_ignored_is_refused(method, consensus):
 def test_estimators_can_ask_for_the_exact_tree(monkeypatch, make):
     expected = make(3, **FEW).fit(X).consensus_.tree
     monkeypatch.setattr(compression, "MAX_EXACT_ROWS", 10)
+    monkeypatch.setattr(compression, "MAX_AVERAGED_ROWS", 10)
     monkeypatch.setattr(compression, "_ANCHORS", 12)
     assert make(3, **FEW).fit(X).consensus_.compressed
     exact = make(3, exact=True, **FEW).fit(X).consensus_

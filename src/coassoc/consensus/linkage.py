@@ -74,7 +74,8 @@ def link(problem: Problem, similarity: Similarity, linkage: str = "average") -> 
     if len(sizes) <= problem.exact_rows:
         return cut_tree(problem, _merges(similarity, sizes, linkage), False)
     n_anchors = compression.anchor_count(problem.n_clusters)
-    anchor_of = compression.gather_rows(problem.H, n_anchors, problem.rng)
+    # Not the seed's anchors, so that a linkage repeats without one at every size.
+    anchor_of = compression.gather_rows(problem.H, n_anchors, np.random.default_rng(0))
     anchors, groups = np.unique(anchor_of, return_inverse=True)
     similarity = compression.gathered(similarity, anchors, groups, sizes, linkage == "average")
     merges = _merges(similarity, np.bincount(groups, sizes), linkage)

@@ -77,7 +77,13 @@ class Method:
     @property
     def exact_rows(self) -> float:
         """The most distinct rows that a linkage takes as they are."""
-        return np.inf if self.exact else compression.MAX_EXACT_ROWS
+        if self.exact:
+            return np.inf
+        route = self.options.get("consensus") or self.options.get("linkage")
+        is_rougher_on_anchors = self.literal or route in ("single", "complete")
+        return (
+            compression.MAX_EXACT_ROWS if is_rougher_on_anchors else compression.MAX_AVERAGED_ROWS
+        )
 
     @property
     def is_reviewed(self) -> bool:

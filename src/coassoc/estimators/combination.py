@@ -65,8 +65,9 @@ def combine(
     reference : Ensemble or label table, optional
         The partitions that stability is scored against. By default, `labels` itself.
     exact : bool
-        Linkage gathers more than 65,536 distinct rows around anchors first, and sets `compressed`.
-        The tree that chooses `n_clusters` may do so from 8,192, and sets `evidence.compressed`.
+        Linkage gathers more than 8,192 distinct rows around anchors first, and sets `compressed`;
+        with `literal`, or single or complete linkage, more than 65,536. The tree that chooses
+        `n_clusters` does likewise, and sets `evidence.compressed`.
         "pta", "ptgp" and "eccms" do so from 1,536 rows, and "rsec" from 256. Pass True to use all
         rows, in time quadratic in their number, or cubic for those four.
     literal : bool

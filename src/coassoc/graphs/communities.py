@@ -15,6 +15,7 @@ from coassoc.backends.base import Backend, Moves, SparseRows
 from coassoc.backends.points import rows_on
 from coassoc.graphs.crossing import renumbered
 from coassoc.numerics.linkage.agglomeration import agglomerate_matrix
+from coassoc.numerics.linkage.tree import Merges
 
 LARGE = 2**18
 """Edges from which a graph's vertices move in batches."""
@@ -70,13 +71,12 @@ def _visits(n: int, rng: np.random.Generator) -> np.ndarray:
     return order[order < n]
 
 
-def edge_densities(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return a dense graph's edges over those that chance would give, and the volumes."""
-    volumes = edges.sum(axis=1)
-    return edges / volumes / volumes[:, None] * volumes.sum(), volumes
+def link_by_density(edges: np.ndarray, volumes: np.ndarray) -> Merges:
+    """Link a dense graph's vertices by their edges over those that chance would give."""
+    return agglomerate_matrix(edges, volumes, volumes.sum() ** 0.5 / volumes)
 
 
 def merge_communities(edges: np.ndarray, count: int) -> np.ndarray:
-    """Merge the vertices of a dense graph down to `count`, by average linkage over volumes."""
-    merges = agglomerate_matrix(*edge_densities(edges))
+    """Merge the vertices of a dense graph down to `count`."""
+    merges = link_by_density(edges, edges.sum(axis=1))
     return merges.take(slice(max(0, len(edges) - count))).pieces(len(edges))

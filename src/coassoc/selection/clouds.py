@@ -6,7 +6,7 @@ import numpy as np
 
 from coassoc.graphs.weights import Scores
 from coassoc.selection.levels import APART, Level
-from coassoc.selection.null import find_structure
+from coassoc.selection.null import find_structure, ranges_of
 
 _ISLANDS = 3.5  # in distinctness
 _WHOLE = 0.9  # of a cluster, if one piece holds as much
@@ -17,7 +17,7 @@ def has_islands(points: np.ndarray, levels: list[Level], scores: Scores) -> bool
 
     On a line, a chance gap between distinct values can be as free to cut.
     """
-    varying = points[:, np.ptp(points, axis=0) > 0]
+    varying = points[:, ranges_of(points) > 0]
     is_line = varying.shape[1] == 1 and 2 * len(np.unique(varying)) > len(points)
     return not is_line and max(scores.distinctness[level.leader] for level in levels) > _ISLANDS
 
@@ -36,7 +36,7 @@ def with_whole_clouds(
     )
     if is_apart and _cuts_only_clouds(points, best, clearest):
         best = clearest
-    if len(varying := np.flatnonzero(np.ptp(points, axis=0))) == 1:
+    if len(varying := np.flatnonzero(ranges_of(points))) == 1:
         joined = _joined_on_a_line(points[:, varying], best)
         if joined.n_clusters > 1 and (allowed is None or joined.n_clusters in allowed):
             best = joined

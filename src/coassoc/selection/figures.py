@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import squareform
 
 from coassoc.backends import to_host
 from coassoc.backends.base import Array
@@ -28,8 +29,7 @@ def cut_quality(H: Hypergraph, labels: Array) -> Quality:
     inside = to_host(H.count_by(labels, int(labels.max()) + 1)).astype(np.float64)
 
     def by_partition(values: np.ndarray) -> np.ndarray:
-        sums = np.cumsum(np.pad(values, [(1, 0), (0, 0)]), axis=0)
-        return np.diff(sums[H.codes.offsets], axis=0)
+        return np.array([part.sum(axis=0) for part in np.split(values, H.codes.offsets[1:-1])])
 
     def pairs(counts: np.ndarray) -> np.ndarray:
         return counts * (counts - 1) / 2
@@ -50,7 +50,8 @@ def ambiguity(H: Hypergraph, rng: np.random.Generator) -> tuple[float, float]:
     backend, counts = H.backend, to_host(H.counts * (H.votes > 0))
     points = rng.choice(counts.sum(), min(counts.sum(), _PAIRS_FROM), replace=False)
     rows = backend.asarray(np.searchsorted(np.cumsum(counts), points, side="right"))
-    values = to_host(row_similarity(H, "monti").tile(rows, rows))[np.triu_indices(len(rows), 1)]
+    matrix = to_host(row_similarity(H, "monti").tile(rows, rows))
+    values = squareform(matrix, "tovector", checks=False) if len(rows) else matrix
     if len(values) == 0:
         return np.nan, np.nan
     return float(((values > 0.100001) & (values < 0.899999)).mean()), 1 - float(values.mean())

@@ -12,7 +12,7 @@ from scipy.spatial.distance import pdist, squareform
 from coassoc.backends import to_host
 from coassoc.backends.base import Array
 from coassoc.backends.points import squared_lengths
-from coassoc.graphs.communities import edge_densities
+from coassoc.graphs.communities import link_by_density
 from coassoc.graphs.crossing import renumbered, sparse_counts
 from coassoc.graphs.neighbourhood import PLAIN, Neighbourhood
 from coassoc.graphs.vertices import FEWEST_ANCHORS
@@ -140,8 +140,9 @@ def _consensus_level(
 
 def _linked_within(edges: np.ndarray, labels: np.ndarray) -> Merges:
     """Link the atoms of each cluster by the density of their edges."""
-    densities, volumes = edge_densities(edges)
-    return agglomerate_matrix((densities + 1e-20) * (labels[:, None] == labels), volumes)
+    volumes = edges.sum(axis=1)
+    faint = 1e-20 / volumes.sum() * np.outer(volumes, volumes)  # so that islands merge too
+    return link_by_density((edges + faint) * (labels[:, None] == labels), volumes)
 
 
 def _atoms(table: Array, scores: Scores, leading: np.ndarray, finest: int) -> np.ndarray:

@@ -39,8 +39,8 @@ def choose_by_lifetime(
         # No more clusters than the finest partition has, however many that is.
         candidates = np.arange(min(2, n), min(n, max(2, sizes.max())) + 1)
     finest = int(np.median(sizes) if isinstance(n_clusters, str) else candidates[-1])
-    # Where only the top of the tree counts, it should cost little beside the method's own.
-    exact_rows /= 8 if finest <= _COARSE else 1
+    if finest > _COARSE:  # anchors would hide the lower part of the tree
+        exact_rows = max(exact_rows, compression.MAX_EXACT_ROWS)
     rows, partitions = backend.xp.arange(n), backend.xp.arange(H.n_partitions)
     problem = Problem(H, min(finest, n), rng, H, rows, partitions, exact_rows)
     _, merges, compressed, _ = lwea(problem)

@@ -12,6 +12,7 @@ import numpy as np
 import scipy.special
 
 from coassoc.backends.threads import one_blas_thread
+from coassoc.data.ranges import column_extremes
 
 _LEVEL = 1e-3  # low, since few real clouds are exactly of these shapes
 _FEWEST_ROWS = 12
@@ -27,27 +28,37 @@ def find_structure(points: np.ndarray) -> tuple[float | None, bool | None]:
     The first significant test ends the search, so such a p is an upper bound. Both are None if
     there are too few points. Below 100 points, the level rises, since no test could pass it.
     """
-    points = points[:, np.ptp(points, axis=0) > 0].astype(np.float64)
-    if len(points) < _FEWEST_ROWS or points.size == 0:
+    ranges = ranges_of(points)
+    if len(points) < _FEWEST_ROWS or not ranges.any():
         return None, None
     lowest, level = 1.0, _LEVEL * max(1, 100 / len(points)) ** 2
     with one_blas_thread():
-        for p_value in _tests(points):
+        for p_value in _tests(points, ranges):
             if (lowest := min(lowest, p_value)) < level:
                 break
     return float(lowest), bool(lowest < level)
 
 
-def _tests(points: np.ndarray) -> Iterator[float]:
+def ranges_of(points: np.ndarray) -> np.ndarray:
+    low, high = column_extremes(points)
+    return high.astype(np.float64) - low
+
+
+def _tests(points: np.ndarray, ranges: np.ndarray) -> Iterator[float]:
     """Yield p-values, the cheapest first, each times the number of tests of its kind."""
-    ranges = np.ptp(points, axis=0)
-    leading = np.linalg.svd(_centred(points[:_PILOT_ROWS] / ranges), full_matrices=False)[2]
-    lines = [*(leading[:_COMPONENTS] @ (points / ranges).T), *points.T]
-    lines.append(np.linalg.norm(_centred(points), axis=1))  # for rings
+    is_varying = ranges > 0
+    pilot, ranges = points[:_PILOT_ROWS, is_varying].astype(np.float64), ranges[is_varying]
+    leading = np.linalg.svd(_centred(pilot / ranges), full_matrices=False)[2][:_COMPONENTS]
+
+    def lines_of(rows: np.ndarray) -> list[np.ndarray]:
+        rings = np.linalg.norm(_centred(rows), axis=1)
+        return [*(leading @ (rows / ranges).T), *rows.T, rings]
+
+    lines = lines_of(pilot)
     for line in lines[:_COMPONENTS]:
-        yield len(lines) * valley_p_value(line[:_PILOT_ROWS])
-    yield _crowding_p_value(points[:_CROWDING_ROWS])
-    for line in lines:
+        yield len(lines) * valley_p_value(line)
+    yield _crowding_p_value(pilot[:_CROWDING_ROWS])
+    for line in lines_of(points[:, is_varying].astype(np.float64)):
         yield len(lines) * valley_p_value(line)
 
 

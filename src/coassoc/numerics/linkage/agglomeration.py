@@ -73,13 +73,31 @@ def _smaller_block(backend: Backend, size: int, error: MemoryError) -> int:
     return size // 2
 
 
-def agglomerate_matrix(similarities: np.ndarray, sizes: np.ndarray) -> Merges:
-    """Average linkage of a small matrix on the host, while similarities are positive."""
-    n, inside = len(sizes), np.maximum(similarities, similarities.T).astype(np.float32)
+def agglomerate_matrix(
+    similarities: np.ndarray, sizes: np.ndarray, scales: np.ndarray | None = None
+) -> Merges:
+    """Average linkage of a small matrix on the host, while similarities are positive.
+
+    Its rows and its columns are first multiplied by `scales`.
+    """
+    n = len(sizes)
+    inside = _symmetric(np.asarray(similarities, float), np.ones(n) if scales is None else scales)
     state = (np.zeros(n, np.float32), np.zeros(n, np.int64), sizes.astype(np.float64))
     heights = np.full(n, np.inf, np.float32)
     pairs, levels = _merge_block(np.arange(n), inside, *state, heights, np.arange(n), True)
     return Merges(pairs[:, 0], pairs[:, 1], levels).strongest_first()
+
+
+@kernel
+def _symmetric(matrix: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Take the larger of two roundings, in strips whose columns stay in the cache."""
+    n = len(matrix)
+    out = np.empty((n, n), np.float32)
+    for first in range(0, n, 16):
+        for b in range(first, n):
+            for a in range(first, min(first + 16, b + 1)):
+                out[a, b] = out[b, a] = max(matrix[a, b], matrix[b, a]) * scales[a] * scales[b]
+    return out
 
 
 def _next_block(
