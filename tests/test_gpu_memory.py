@@ -37,12 +37,13 @@ def test_a_batch_that_runs_out_midway_is_retried_smaller(emulated_gpu, points, i
     class Crowded(Batch):
         """Loses the card once its centres have moved, unless it is small."""
 
-        def gains(self):
+        def iterate(self, report):
+            result = super().iterate(report)
             sizes.append(len(self.counts))
             emulated_gpu.total_bytes = room if len(self.counts) <= 3 else emulated_gpu.used_bytes
             try:
                 self.centres.copy()
-                return super().gains()
+                return result
             finally:
                 emulated_gpu.total_bytes = room
 

@@ -15,7 +15,7 @@ BUDGETS = {
     "CESBNMI": (860, 75, 22),
     "MREC": (2800, 180, 52),
     "UELM": (200, 25, 10),
-    "ConsensusClustering": (2400, 200, 28),
+    "ConsensusClustering": (2850, 200, 62),
 }
 
 

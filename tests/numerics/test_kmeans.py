@@ -35,7 +35,8 @@ def test_each_member_ends_at_a_fixed_point_of_weighted_lloyd(backend, d):
     result = run(backend, X, counts, weights)
     assert result.converged.all()
     all_centres = np.split(result.centres, np.cumsum(counts)[:-1])
-    for labels, centres, gain in zip(result.labels, all_centres, result.gains, strict=True):
+    gains = np.add.reduceat(to_host(result.gains), np.cumsum([0, *counts[:-1]]))
+    for labels, centres, gain in zip(result.labels, all_centres, gains, strict=True):
         assert_array_equal(labels, cdist(X, centres).argmin(axis=1))
         means = [np.average(X, 0, weights * (labels == c)) for c in range(len(centres))]
         assert_allclose(centres, means, atol=1e-6)
@@ -99,7 +100,10 @@ def test_a_start_on_rough_points_ends_at_a_fixed_point_of_the_whole_ones(backend
     result = kmeans(engine, *arguments, rough=engine.asarray(np.sign(X[:, :2])))
     assert result.converged.all()
     for labels, centres, gain in zip(
-        to_host(result.labels), np.split(to_host(result.centres), [2]), result.gains, strict=True
+        to_host(result.labels),
+        np.split(to_host(result.centres), [2]),
+        np.add.reduceat(to_host(result.gains), [0, 2]),
+        strict=True,
     ):
         assert_array_equal(labels, cdist(X, centres).argmin(axis=1))
         assert len(set(labels)) == len(centres)

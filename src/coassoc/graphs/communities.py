@@ -55,7 +55,7 @@ def communities(
             if (count := int(groups.max()) + 1) == n:
                 break
             labels, coarse = groups[labels], at.contract(coarse, at.asarray(groups), count)
-            if is_large and n - count <= moves.few:  # a last few merges are not worth a pass
+            if is_large and 2 * count > n:  # another pass would merge next to nothing
                 break
             is_large = len(coarse.data) >= LARGE
         if count >= min(at_least, len(labels)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from types import ModuleType
 from typing import NamedTuple
 
@@ -46,20 +47,22 @@ class NeighbourGraph(NamedTuple):
         degrees = backend.sparse_product(edges, xp.ones((n, 1)))
         return NeighbourGraph(backend, points, edges, degrees[:, 0], host_cores)
 
-    def conductances(self, table: Array, n_labels: int) -> np.ndarray:
-        """Return each partition's mean over its clusters of their share of edge weight that is cut.
 
-        That is the normalised cut over the number of clusters, scaled so that it is about 1 for
-        random labels and exactly 1 for a single cluster. `table` is int32 (points, partitions), and
-        an edge counts only if both its ends have a label.
-        """
-        some = self.edges.take(slice(_CUTS_FROM))
-        cuts, volumes = to_host(self.backend.cut_weights(some, table, n_labels))
-        by_chance = volumes * (1 - volumes / np.maximum(volumes.sum(axis=1)[:, None], _TINY))
-        shares = np.divide(cuts, by_chance, out=1.0 * (volumes > 0), where=by_chance > 0)
-        n_clusters = (volumes > 0).sum(axis=1)
-        means = np.minimum(shares, 1).sum(axis=1) / np.maximum(n_clusters, 1)
-        return np.where(n_clusters > 1, means, 1)
+def conductances(graphs: Sequence[NeighbourGraph], table: Array, n_labels: int) -> np.ndarray:
+    """Return, for each graph and partition, the mean share of a cluster's edge weight that is cut.
+
+    That is the normalised cut over the number of clusters, scaled so that it is about 1 for random
+    labels and exactly 1 for a single cluster. `table` is int32 (points, partitions), and an edge
+    counts only if both its ends have a label.
+    """
+    backend, some = graphs[0].backend, slice(_CUTS_FROM)
+    sums = [backend.cut_weights(graph.edges.take(some), table, n_labels) for graph in graphs]
+    cuts, volumes = to_host(backend.xp.stack(sums)).swapaxes(0, 1)
+    by_chance = volumes * (1 - volumes / np.maximum(volumes.sum(axis=2, keepdims=True), _TINY))
+    shares = np.divide(cuts, by_chance, out=1.0 * (volumes > 0), where=by_chance > 0)
+    n_clusters = (volumes > 0).sum(axis=2)
+    means = np.minimum(shares, 1).sum(axis=2) / np.maximum(n_clusters, 1)
+    return np.where(n_clusters > 1, means, 1)
 
 
 def nearest_others(

@@ -18,8 +18,9 @@ from coassoc.backends.threads import each
 from coassoc.data.frame import Frame, normalise
 from coassoc.data.workspace import Workspace
 from coassoc.graphs.cells import Cells
+from coassoc.graphs.communities import LARGE
 from coassoc.graphs.finder import VertexFinder, side_by_side
-from coassoc.graphs.neighbour_graph import Linking, NeighbourGraph, nearest_others
+from coassoc.graphs.neighbour_graph import Linking, NeighbourGraph, conductances, nearest_others
 from coassoc.graphs.vertices import Vertices, choose_vertices, take_rows
 from coassoc.graphs.views import Views
 from coassoc.numerics.eigen import leading_eigenpairs
@@ -76,7 +77,8 @@ class Neighbourhood:
             (points, *nearest_others(backend, points, linking.n_neighbours, fixed))
             for points, linking in zip(within_one, _LINKINGS, strict=True)
         ]
-        self.graphs = self._by_view(
+        self.graphs = _by_view(
+            backend,
             lambda view: NeighbourGraph.of(backend, *nearest[view], _LINKINGS[view].by_distance),
             1500 * self.n_vertices,
         )
@@ -121,8 +123,7 @@ class Neighbourhood:
     def view_weights(self, labels: np.ndarray) -> np.ndarray:
         """Weigh the views for given labels of the vertices: the one they cut less counts more."""
         table, span = self.backend.asarray(labels[:, None], np.int32), max(int(labels.max()), 0) + 1
-        cuts = np.array([graph.conductances(table, span)[0] for graph in self.graphs])
-        weights = (cuts + _CLEAN_CUT) ** -2
+        weights = (conductances(self.graphs, table, span)[:, 0] + _CLEAN_CUT) ** -2
         return weights / weights.sum()
 
     def edges_between(self, groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -197,18 +198,22 @@ class Neighbourhood:
             starts = self.vertex_cells
             if limit < finer:
                 starts = [self._contracted(at, finer) for at in (PLAIN, SCALED)]
-            self._cells[limit] = self._by_view(
-                lambda at: starts[at].coarsened(self.backend, limit, self._rng(at, limit)),
-                10 * len(starts[0].edges.data),
+            n_edges = max(len(cells.edges.data) for cells in starts)
+            backend = self.backend if n_edges >= LARGE else get_backend("cpu")
+            self._cells[limit] = _by_view(
+                backend,
+                lambda at: starts[at].coarsened(backend, limit, self._rng(at, limit)),
+                10 * n_edges,
             )
         return self._cells[limit][view]
 
-    def _by_view(self, function: Callable[[int], _Result], cost: float) -> list[_Result]:
-        """On the CPU, the views go side by side. Other threads would not know a GPU's number."""
-        return each(function, len(VIEW_WEIGHTS), cost * (self.backend.xp is np))
-
     def _rng(self, view: int, limit: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, view, limit])
+
+
+def _by_view(backend: Backend, function: Callable[[int], _Result], cost: float) -> list[_Result]:
+    """On the CPU, the views go side by side. Other threads would not know a GPU's stream."""
+    return each(function, len(VIEW_WEIGHTS), cost * (backend.xp is np))
 
 
 def _width(points: Array) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse
 
 from coassoc.backends import export, get_backend, is_on_device, row_blocks, to_host
-from coassoc.backends.threads import spread
+from coassoc.backends.threads import each, spread
 
 MAX_VERTICES = 2**17
 """Beyond this many, the graphs hold a sample, and other rows follow their nearest anchor."""
@@ -42,8 +42,8 @@ class Vertices(NamedTuple):
 def choose_vertices(X: Any, weights: np.ndarray | None = None) -> Vertices:
     """Give each distinct row of checked data as many vertices as its weight calls for."""
     prints = _fingerprints(X)
-    order = np.argsort(prints)
-    prints = prints[order]
+    order = prints.argsort()
+    order, prints = to_host(order), to_host(prints[order])
     starts = np.flatnonzero(np.append(True, prints[1:] != prints[:-1]))
     counts = np.diff(starts, append=len(order))
     totals = counts if weights is None else np.add.reduceat(weights[order], starts)
@@ -100,9 +100,10 @@ def _shuffled(X: Any, rows: np.ndarray) -> np.ndarray:
     if scipy.sparse.issparse(X):
         line = X[rows] @ rng.random(X.shape[1])
     else:
-        some = to_host(take_rows(X[:, :: -(-X.shape[1] // _LINE_FROM)], rows))
-        line = (some * (rng.random(some.shape[1]) / _LINE_FROM)).sum(axis=1)
-    return np.argsort(line, kind="stable")[rng.permutation(len(rows))]
+        some = take_rows(X[:, :: -(-X.shape[1] // _LINE_FROM)], rows)
+        direction = export(rng.random(some.shape[1]) / _LINE_FROM, is_on_device(X))
+        line = (some.astype(np.float64, copy=False) * direction).sum(axis=1)
+    return to_host(line.argsort(kind="stable"))[rng.permutation(len(rows))]
 
 
 class _Grid(NamedTuple):
@@ -119,17 +120,12 @@ def _grid(anchors: Any) -> _Grid:
     n, d = anchors.shape
     if scipy.sparse.issparse(anchors) or n <= 2:
         return _Grid(np.zeros(d), np.inf, False)
-    values = np.sort(to_host(anchors).T.astype(np.float64), axis=1)
-    gaps, ranges = np.diff(values / 2, axis=1), values[:, -1] / 2 - values[:, 0] / 2
-    gaps /= np.where(ranges > 0, ranges, 1)[:, None]  # all that follows is in shares of the range
-    n_gaps, least = (gaps > 0).sum(axis=1), np.where(gaps > 0, gaps, 1).min(axis=1)
-    is_least = (gaps > 0) & (gaps < 1.5 * least[:, None])
-    on_grid = (2 * is_least.sum(axis=1) > n_gaps) & (
-        (n_gaps < n - 1) | (np.count_nonzero(ranges) == 1)
-    )
+    columns, blocks = to_host(anchors).T, row_blocks(d, n, values=2**15)  # these stay in the cache
+    parts = each(lambda at: _spacing(columns[blocks[at]]), len(blocks), 20 * n * d)
+    ranges, least, n_gaps, n_least, deviations = np.concatenate(parts, axis=1)
+    on_grid = (2 * n_least > n_gaps) & ((n_gaps < n - 1) | (np.count_nonzero(ranges) == 1))
     if n < FEWEST_ANCHORS and np.log(n_gaps + 1).sum() > np.log(2 * n):
         on_grid[:] = False  # so few rows show a grid only by filling it
-    deviations = np.std(np.cumsum(np.pad(gaps, [(0, 0), (1, 0)]), axis=1), axis=1)
     steps = np.minimum(least, _WIDEST_STEP * deviations) * on_grid
     # An even spread over m steps has a variance of (m² - 1) / 12.
     sizes = np.log(12 * (deviations[on_grid] / least[on_grid]) ** 2 + 1) / 2
@@ -138,7 +134,22 @@ def _grid(anchors: Any) -> _Grid:
     return _Grid(2 * steps * ranges, log_size, is_coarse)
 
 
-def _fingerprints(X: Any) -> np.ndarray:
+def _spacing(columns: np.ndarray) -> np.ndarray:
+    """Return each feature's half range, least gap, numbers of gaps and least gaps, and deviation.
+
+    The least gap and the deviation are shares of the range.
+    """
+    values = np.sort(np.ascontiguousarray(columns, np.float64) / 2, axis=1)
+    ranges = values[:, -1] - values[:, 0]
+    divisors = np.where(ranges > 0, ranges, 1)[:, None]
+    gaps = np.diff(values, axis=1) / divisors
+    least = np.where(is_gap := gaps > 0, gaps, 1).min(axis=1)
+    n_least = np.count_nonzero(is_gap & (gaps < 1.5 * least[:, None]), axis=1)
+    deviations = np.std((values - values[:, :1]) / divisors, axis=1)
+    return np.stack([ranges, least, np.count_nonzero(is_gap, axis=1), n_least, deviations])
+
+
+def _fingerprints(X: Any) -> Any:
     """Hash each row's values to 64 bits, alike for every dtype and for dense and sparse data."""
     keys = np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64) | np.uint64(1)
     if scipy.sparse.issparse(X):
@@ -158,7 +169,7 @@ def _fingerprints(X: Any) -> np.ndarray:
             prints[rows] = terms.sum(axis=1)
 
     spread(hash_rows, len(blocks), 0 if is_on_device(X) else 4 * X.size)
-    return _scrambled(to_host(prints))
+    return _scrambled(prints)
 
 
 def _mixed(values: Any) -> Any:

@@ -20,6 +20,7 @@ from coassoc.backends.base import Array
 from coassoc.backends.compiler import kernel
 from coassoc.backends.threads import spread
 from coassoc.graphs.crossing import cross_counts
+from coassoc.graphs.neighbour_graph import conductances
 from coassoc.graphs.neighbourhood import VIEW_WEIGHTS, Neighbourhood
 from coassoc.numerics.information import entropy, xlogx
 
@@ -59,9 +60,7 @@ def score_partitions(neighbourhood: Neighbourhood, table: Array, kinds: Sequence
     sizes = to_host(cross_counts(backend, table, span, backend.xp.zeros(n, np.int32), 1))[:, :, 0]
     counts = np.maximum(np.count_nonzero(sizes, axis=1), 1)
     by_vertex = backend.xp.ascontiguousarray(table.T)
-    costs = np.log(
-        [graph.conductances(by_vertex, span) + _FREE_CUT / n for graph in neighbourhood.graphs]
-    )
+    costs = np.log(conductances(neighbourhood.graphs, by_vertex, span) + _FREE_CUT / n)
     finer, far_finer = (
         np.dot(VIEW_WEIGHTS, [_at_finer(counts, cost, factor) for cost in costs])
         for factor in _FINER

@@ -51,7 +51,7 @@ class KMeansSettings:
 class KMeansResult(NamedTuple):
     labels: Array  # int32 (members, n)
     centres: Array  # float32, stacked
-    gains: np.ndarray  # each member's Σ weight·|x|², less its inertia
+    gains: Array  # each stacked cluster's Σ weight·|x|², less its inertia
     converged: np.ndarray
 
 
@@ -93,7 +93,7 @@ def kmeans(
     result = KMeansResult(
         xp.empty((len(counts), n), np.int32),
         xp.empty((int(offsets[-1]), d), np.float32),
-        np.empty(len(counts)),
+        xp.empty(int(offsets[-1])),
         np.empty(len(counts), bool),
     )
 
@@ -112,7 +112,7 @@ def kmeans(
         else:
             batch.seed(own)
         result.labels[members], result.converged[members] = batch.iterate(bar.update)
-        result.gains[members] = batch.gains()
+        result.gains[clusters] = batch.cluster_gains
 
     with progress_bar("k-means", len(counts), "member") as bar:
         _in_batches(backend, points, n, offsets, features, run)
@@ -129,7 +129,7 @@ def best_kmeans(
 ) -> tuple[Array, Array]:
     """Return the labels and centres of the run with the lowest inertia."""
     runs = kmeans(backend, points, np.full(n_init, n_clusters), rng, weights)
-    best = int(runs.gains.argmax())
+    best = int(to_host(runs.gains).reshape(n_init, -1).sum(axis=1).argmax())
     return runs.labels[best].copy(), runs.centres[
         best * n_clusters : (best + 1) * n_clusters
     ].copy()
@@ -293,7 +293,7 @@ class Batch:
                 status = backend.asarray(np.column_stack([done, flags]), np.int32)
             running, least = backend.asarray(members), int(done[members].min())
             # A share of the rounds so far, so that few are queued in vain.
-            for _ in range(min(self.rounds_ahead, 2 + least // 3, most - least)):
+            for _ in range(min(self.rounds_ahead, 4 + least // 3, most - least)):
                 labels = find(self.centres, members)
                 moves = self.move(labels, running)
                 state = (self.rounds, status, self.centres, self.cluster_gains)
@@ -312,9 +312,6 @@ class Batch:
         """Bring the members' tally up to date; count each cluster's arrivals and departures."""
         arguments = (self.points, self.weights, labels, self.rounds.offsets, members, self.tally)
         return self.backend.move_rows(*arguments)
-
-    def gains(self) -> np.ndarray:
-        return np.add.reduceat(to_host(self.cluster_gains), self.offsets[:-1])
 
     def _sketch(self, member: int) -> Array | None:
         if self.features is None:

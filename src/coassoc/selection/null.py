@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import scipy.special
 
-from coassoc.backends.threads import one_blas_thread
+from coassoc.backends.threads import each, one_blas_thread
 from coassoc.data.ranges import column_extremes
 
 _LEVEL = 1e-3  # low, since few real clouds are exactly of these shapes
@@ -92,10 +92,12 @@ def _crowding_p_value(points: np.ndarray) -> float:
     scores = scipy.special.ndtri(_ranks(points) / (len(points) + 1))
     own = _crowding(points)
 
-    def p_value(cloud: Callable[[], np.ndarray], sides: int) -> float:
+    def p_value(cloud: Callable[[np.ndarray], np.ndarray], sides: int) -> float:
         null: list[np.ndarray] = []
         for count in _CLOUDS:
-            null += [_crowding(cloud()) for _ in range(count - len(null))]
+            null += _crowding_of_each(
+                cloud, rng.standard_normal((count - len(null), *points.shape))
+            )
             error = np.maximum(np.std(null, axis=0, ddof=1), 1e-3) * np.sqrt(1 + 1 / count)
             t = (own - np.mean(null, axis=0)) / error
             lowest = (t if sides == 1 else -abs(t)).min()
@@ -104,18 +106,25 @@ def _crowding_p_value(points: np.ndarray) -> float:
                 break
         return min(1.0, chance)
 
-    return max(p_value(_clouds(scores, rng, False), 1), p_value(_clouds(points, rng, True), 2))
+    return max(p_value(_clouds(scores, False), 1), p_value(_clouds(points, True), 2))
 
 
-def _clouds(
-    points: np.ndarray, rng: np.random.Generator, keep_radii: bool
-) -> Callable[[], np.ndarray]:
-    """Return a maker of clouds with exactly the points' covariance: Gaussian, or of their radii."""
+def _crowding_of_each(
+    cloud: Callable[[np.ndarray], np.ndarray], draws: np.ndarray
+) -> list[np.ndarray]:
+    cost = 4 * len(draws) * draws.shape[1] ** 2
+    return each(lambda at: _crowding(cloud(draws[at])), len(draws), cost)
+
+
+def _clouds(points: np.ndarray, keep_radii: bool) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a map of normal draws to a cloud with exactly the points' covariance.
+
+    The cloud is Gaussian, or has the points' radii.
+    """
     whitened, deviations, axes = np.linalg.svd(_centred(points), full_matrices=False)
     radii = np.linalg.norm(whitened, axis=1, keepdims=True)
 
-    def cloud() -> np.ndarray:
-        rows = rng.standard_normal(whitened.shape)
+    def cloud(rows: np.ndarray) -> np.ndarray:
         if keep_radii:
             rows *= radii / np.linalg.norm(rows, axis=1, keepdims=True)
         return np.linalg.qr(_centred(rows))[0] * deviations @ axes

@@ -1,5 +1,6 @@
 """The CPU's primitives supply the results of the kernels that a replay does not run."""
 
+import contextlib
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -56,7 +57,8 @@ class _WhileNumbaCompiles(event.Listener):
 def _shared_among_cores(spread: Callable) -> Callable:
     def call(task: Callable, count: int, cost: float, *arguments: Any) -> None:
         cores = min(CORES, max(count, 1)) if cost > threads._WORTH_A_THREAD else 1
-        with paused(share=1 / cores):
+        # Work that stays on one thread may use the card, and is mirrored.
+        with paused(share=1 / cores) if cores > 1 else contextlib.nullcontext():
             spread(task, count, cost, *arguments)
 
     return call

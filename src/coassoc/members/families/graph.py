@@ -5,15 +5,18 @@ They label the graphs' vertices only. `assemble` gives each row the labels of it
 
 from __future__ import annotations
 
+from itertools import groupby
+
 import numpy as np
 
 from coassoc.backends import get_backend
 from coassoc.backends.base import Array
 from coassoc.backends.points import to_unit_length
-from coassoc.backends.threads import spread
+from coassoc.backends.threads import each
 from coassoc.graphs.cells import ROUGH
 from coassoc.graphs.communities import merge_communities
 from coassoc.graphs.neighbourhood import LONG_RANGE, SCALED, Neighbourhood
+from coassoc.members.labeller import at_vertices, stacked
 from coassoc.numerics.kmeans import kmeans
 
 _ALIKE = 1.6  # the ratio of counts that one embedding serves
@@ -49,19 +52,20 @@ def community_members(
     """Each member finds more communities than its count, and merges the most densely linked."""
     starts = [neighbourhood.cells(view, count) for count in counts.tolist()]
     seeds, cpu = rng.integers(2**63, size=len(counts)), get_backend("cpu")
-    labels = np.empty((len(counts), neighbourhood.n_vertices), np.int32)
 
-    def cut(first: int, stop: int) -> None:
-        for at in range(first, stop):
-            cells, count, own = starts[at], int(counts[at]), np.random.default_rng(seeds[at])
-            resolution = count / 10 * own.uniform(1, 2)
-            found = cells.communities(cpu, resolution, own, at_least=count)
-            found = found.coarsened(cpu, max(2 * count, _MOST_MERGED), own)
-            groups = merge_communities(found.with_long_range(LONG_RANGE[view]), count)
-            labels[at] = groups[found.of_vertex]
+    def cut(at: int) -> np.ndarray:
+        count, own = int(counts[at]), np.random.default_rng(seeds[at])
+        cells = starts[at]._replace(of_vertex=np.arange(len(starts[at].sizes)))
+        found = cells.communities(cpu, count / 10 * own.uniform(1, 2), own, at_least=count)
+        found = found.coarsened(cpu, max(2 * count, _MOST_MERGED), own)
+        return merge_communities(found.with_long_range(LONG_RANGE[view]), count)[found.of_vertex]
 
-    spread(cut, len(counts), 100 * sum(len(cells.edges.data) for cells in starts))
-    return neighbourhood.backend.asarray(labels)
+    of_cells = each(cut, len(counts), 100 * sum(len(cells.edges.data) for cells in starts))
+    backend, tables = neighbourhood.backend, []
+    for _, (*members,) in groupby(range(len(counts)), lambda at: id(starts[at])):
+        table = backend.asarray([of_cells[at] for at in members], np.int32)
+        tables.append(at_vertices(backend, table, backend.asarray(starts[members[0]].of_vertex)))
+    return stacked(backend, tables)
 
 
 def scaled_kmeans_members(
