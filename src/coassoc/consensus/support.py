@@ -89,8 +89,10 @@ def complete_labels(H: Hypergraph, labels: Array) -> Array:
 
 
 def _renumbered(H: Hypergraph, labels: Array) -> Array:
-    names, firsts = map(to_host, H.backend.xp.unique(labels, return_index=True))
-    in_order = names[names >= 0][np.argsort(firsts[names >= 0])]
-    numbers = np.full(names[-1] + 2, -1)
+    slots = to_host(labels) + 1
+    firsts = np.full(slots.max() + 1, len(slots))
+    np.minimum.at(firsts, slots, np.arange(len(slots)))
+    in_order = np.argsort(firsts[1:])[: np.count_nonzero(firsts[1:] < len(slots))]
+    numbers = np.full(len(firsts), -1)
     numbers[in_order] = np.arange(len(in_order))
     return H.backend.asarray(numbers)[labels]

@@ -9,6 +9,7 @@ import numpy as np
 
 from coassoc.backends import row_blocks, to_host
 from coassoc.backends.base import Array, Backend, SparseRows
+from coassoc.backends.points import dense_rows
 from coassoc.graphs.crossing import cross_counts
 from coassoc.graphs.neighbourhood import Neighbourhood
 from coassoc.storage.parts import stored
@@ -46,13 +47,16 @@ def smoothed(neighbourhood: Neighbourhood, walk: Walk, labels: np.ndarray) -> np
 
     A cluster that would lose half its anchors is smaller than a neighbourhood, and is kept.
     """
-    backend, given = neighbourhood.backend, neighbourhood.backend.asarray(labels[:, None], np.int32)
+    backend, bounds = neighbourhood.backend, neighbourhood.backend.xp.arange(len(labels) + 1)
 
     def start(first: int, count: int) -> Array:
-        names = backend.xp.arange(first, first + count, dtype=np.int32)
-        return (given == names).astype(np.float64)
+        some = _among(labels, first, count)
+        entries = backend.asarray(some >= 0, np.float32), backend.asarray(some.clip(0))
+        return dense_rows(
+            backend, SparseRows(*entries, bounds[:-1], bounds[1:], count), slice(None)
+        )
 
-    best = to_host(_walked(backend, walk, start, int(labels.max()) + 1, 1)[0])[:, 0]
+    best = _walked(backend, walk, start, int(labels.max()) + 1, 1).clusters[:, 0]
     own, stays = (part[: neighbourhood.n_anchors] for part in (labels + 1, best == labels))
     sizes = np.bincount(own, minlength=labels.max() + 2)
     holds = 2 * np.bincount(own, stays, len(sizes)) > sizes
@@ -70,23 +74,22 @@ def memberships(
     """
     backend, xp = neighbourhood.backend, neighbourhood.backend.xp
     table, weights, span = _heavy(backend, table, weights)
-    (m, n), given = table.shape, backend.asarray(labels, np.int32)
-    sizes = to_host(cross_counts(backend, table, span, xp.minimum(given, 0), 1))
-    shares = backend.asarray(weights[:, None, None] / np.maximum(sizes, 1))
+    (m, n), k = table.shape, max(int(labels.max()), 0) + 1
+    sizes = cross_counts(backend, table, span, backend.asarray(labels.clip(max=0), np.int32), 1)
+    shares = weights[:, None, None] / np.maximum(to_host(sizes), 1)
     by_vertex, bounds = xp.ascontiguousarray(table.T), xp.arange(n + 1) * m
-    columns = xp.maximum(by_vertex, 0) + xp.arange(0, m * span, span, dtype=np.int32)
+    columns = xp.maximum(by_vertex, 0) + backend.asarray(np.arange(m) * span, np.int32)
     entries = (by_vertex >= 0).astype(np.float32).ravel(), columns.ravel()
-    H = SparseRows(*entries, bounds[:-1], bounds[1:], m * span)
+    H, shares = SparseRows(*entries, bounds[:-1], bounds[1:], m * span), backend.asarray(shares)
 
     def start(first: int, count: int) -> Array:
-        some = xp.where((given >= first) & (given < first + count), given - first, np.int32(-1))
-        votes = cross_counts(backend, table, span, some, count) * shares
+        some = backend.asarray(_among(labels, first, count))
+        votes = cross_counts(backend, table, span, some, count).astype(np.float64) * shares
         return backend.sparse_product(H, votes.reshape(m * span, count))
 
-    k = max(int(labels.max()), 0) + 1
-    clusters, chances = map(to_host, _walked(backend, walk, start, k, _KEPT))
-    _put_first(np.maximum(labels, 0), clusters, chances)
-    return Memberships(clusters, chances)
+    votes = _walked(backend, walk, start, k, _KEPT)
+    _put_first(np.maximum(labels, 0), *votes)
+    return votes
 
 
 def confidence(
@@ -122,6 +125,13 @@ def _heavy(backend: Backend, table: Array, weights: np.ndarray) -> tuple[Array, 
     return table, weights[heavy], max(int(table.max()), 0) + 1
 
 
+def _among(labels: np.ndarray, first: int, count: int) -> np.ndarray:
+    """Number `count` clusters from 0, and give all others -1."""
+    return np.where((labels >= first) & (labels < first + count), labels - first, -1).astype(
+        np.int32
+    )
+
+
 def _put_first(own: np.ndarray, clusters: np.ndarray, chances: np.ndarray) -> None:
     """Swap each vertex's `own` cluster to the front, where it must be the one likeliest."""
     moved = np.flatnonzero(clusters[:, 0] != own)
@@ -135,13 +145,14 @@ def _put_first(own: np.ndarray, clusters: np.ndarray, chances: np.ndarray) -> No
 
 def _walked(
     backend: Backend, walk: Walk, start: Callable[[int, int], Array], n_clusters: int, kept: int
-) -> tuple[Array, Array]:
+) -> Memberships:
     """Return each vertex's `kept` likeliest clusters after the walk, and their chances.
 
     `start(first, count)` gives the vertices' votes for some of the clusters.
     """
     xp, n = backend.xp, len(walk.factors[0])
-    clusters, chances, total = xp.empty((n, 0), np.int32), xp.empty((n, 0), np.float32), 1e-30
+    clusters, chances = xp.empty((n, 0), np.int32), xp.empty((n, 0), np.float32)
+    total = xp.full((n, 1), 1e-30)
     for first in range(0, n_clusters, _CLUSTERS_AT_ONCE):
         block = start(first, count := min(_CLUSTERS_AT_ONCE, n_clusters - first))
         for _ in range(_STEPS):
@@ -149,15 +160,14 @@ def _walked(
             block *= walk.factors[0]
             other *= walk.factors[1]
             block += other
-        total = total + block.sum(axis=1, keepdims=True)
-        names = xp.zeros((n, 1), np.int32) + xp.arange(first, first + count, dtype=np.int32)
+        total += block.sum(axis=1, keepdims=True)
+        names = xp.broadcast_to(backend.asarray(first + np.arange(count), np.int32), block.shape)
         clusters = xp.concatenate([clusters, names], axis=1)
         chances = xp.concatenate([chances, block.astype(np.float32)], axis=1)
-        if kept == 1:
+        if kept == 1 and xp is np:  # a GPU has its sort compiled already
             order = chances.argmax(axis=1)[:, None]
         else:
-            order = xp.argsort(-chances, axis=1, kind="stable")[:, :kept]
-        clusters, chances = (
-            xp.take_along_axis(part, order, axis=1) for part in (clusters, chances)
-        )
-    return clusters, (chances / total).astype(np.float32)
+            order = xp.argsort(chances * -1.0, axis=1, kind="stable")[:, :kept]
+        places = (order + (xp.arange(n) * chances.shape[1])[:, None]).ravel()
+        clusters, chances = (part.ravel()[places].reshape(n, -1) for part in (clusters, chances))
+    return Memberships(to_host(clusters).copy(), to_host(chances / total.astype(np.float32)).copy())

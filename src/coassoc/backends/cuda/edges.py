@@ -40,7 +40,7 @@ def cut_weights(edges: SparseRows, table: Array, n_labels: int) -> Array:
     n, m = edges.shape[0], table.shape[1]
     sums = cupy.zeros((2, m, n_labels), np.int64)
     launch("edges.cut_weights", n * m, *edges[:4], n, table, m, n_labels, _CUT_UNIT, *sums)
-    return sums * _CUT_UNIT
+    return sums.astype(np.float64) * _CUT_UNIT
 
 
 def move_vertices(edges: SparseRows, order: Array, moves: Moves) -> Array:

@@ -37,11 +37,9 @@ def spectral_members(
     while waiting.any():
         alike = np.flatnonzero(waiting & (counts <= _ALIKE * counts[waiting].min()))
         gaps = np.maximum(1 - values[: counts[alike].min() + counts[alike].max()], 0)
-        diffusion = backend.asarray(np.exp(-2 * gaps / (gaps[-1] + 1e-9)))
+        diffusion = backend.asarray(np.exp(-2 * gaps / (gaps[-1] + 1e-9)), np.float32)
         points = to_unit_length(xp, vectors[:, : len(gaps)] * diffusion)
-        runs = kmeans(
-            backend, backend.asarray(points, np.float32), counts[alike], rng, sizes, ROUGH
-        )
+        runs = kmeans(backend, backend.asarray(points), counts[alike], rng, sizes, ROUGH)
         labels[backend.asarray(alike)], waiting[alike] = runs.labels, False
     return xp.take(labels, backend.asarray(cells.of_vertex), axis=1)
 
