@@ -33,8 +33,8 @@ Features: TypeAlias = Data | Mapping[str, Data]
 Labeling: TypeAlias = Shaped | Sequence[Hashable]
 """A label for each point."""
 
-LabelTable: TypeAlias = Shaped | Sequence[Labeling]
-"""A row for each point, and a column for each partition."""
+LabelTable: TypeAlias = Shaped | Sequence[Labeling] | Mapping[Any, Labeling]
+"""A row for each point, and a column for each partition; or a dict of the partitions."""
 
 Vector: TypeAlias = Shaped | Sequence[float]
 """A number for each point, cluster or partition."""

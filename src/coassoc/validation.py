@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import inspect
 import numbers
+import re
+import unicodedata
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+import scipy.sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import validate_data
@@ -18,6 +22,7 @@ from coassoc.backends.base import Array, Backend
 from coassoc.typing import Seed
 
 _MOST_ROWS = 2**31 - 1  # row numbers are int32
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 
 
 class ConsensusWarning(UserWarning):
@@ -76,27 +81,86 @@ def check_data(X: Any, estimator: BaseEstimator | None = None, reset: bool = Tru
 
     An estimator records the features if `reset` is set, and otherwise has them checked.
     """
+    if np.ma.is_masked(X):
+        raise ValueError("X has masked values. Impute or drop them first.")
+    X, has_gaps = check_with_gaps(X, estimator, reset)
+    if has_gaps:
+        raise gaps_error()
+    return X
+
+
+def record_features(estimator: BaseEstimator, count: int, names: Collection[Any] = ()) -> None:
+    """Set scikit-learn's attributes for an input that it would not read."""
+    estimator.n_features_in_ = count
+    vars(estimator).pop("feature_names_in_", None)
+    if names and all(isinstance(name, str) for name in names):
+        estimator.feature_names_in_ = np.array(names, object)
+
+
+def gaps_error() -> ValueError:
+    return ValueError(
+        "X contains NaN. Impute or drop those values first. ConsensusClustering fills them itself, "
+        "in tables and dense arrays that are not Dask's."
+    )
+
+
+def check_with_gaps(
+    X: Any, estimator: BaseEstimator | None = None, reset: bool = True
+) -> tuple[Any, bool]:
+    """`check_data` for X that may have NaN or masked values. Also tell whether it has."""
     check_in_memory(X, "X")
-    if not is_on_device(X):
-        if np.ma.is_masked(X):
-            raise ValueError("X has masked values. Impute or drop them first.")
-        X = X.get() if _is_device_sparse(X) else X
-        if index_of(X) is not None and X.ndim == 2:
-            X = _with_numeric_columns(X)
-        if estimator is None:
-            return check_array(X, accept_sparse="csr", input_name="X")
-        return validate_data(estimator, X, accept_sparse="csr", reset=reset)
-    cuda = get_backend("cuda")
-    X = cuda.asarray(X)
+    if is_on_device(X):
+        X, xp = _checked_on_device(X), get_backend("cuda").xp
+        if estimator is not None:
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+        is_finite = X.dtype.kind != "f" or not any_true(~xp.isfinite(X))
+    else:
+        X, xp = _checked_on_host(X, estimator, reset), np
+        with np.errstate(all="ignore"):
+            is_finite = X.dtype.kind != "f" or np.isfinite(_entries(X).sum())
+    if is_finite:
+        return X, False
+    if any_true(xp.isinf(_entries(X))):
+        raise ValueError("X contains infinity. Clip or drop those values first.")
+    return X, any_true(xp.isnan(_entries(X)))
+
+
+def _entries(X: Any) -> Array:
+    return X.data if scipy.sparse.issparse(X) else X
+
+
+def _checked_on_device(X: Any) -> Array:
+    X = get_backend("cuda").asarray(X)
     if X.ndim != 2 or X.size == 0:
         raise ValueError(f"X must be 2-D with at least one row and column, not of shape {X.shape}.")
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X must hold real numbers, not {X.dtype}.")
-    if X.dtype.kind == "f" and any_true(~cuda.xp.isfinite(X)):
-        raise ValueError("X contains NaN or infinity. Impute or drop those values first.")
-    if estimator is not None:
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
     return X
+
+
+def _checked_on_host(X: Any, estimator: BaseEstimator | None, reset: bool) -> Any:
+    if np.ma.is_masked(X):
+        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+    X = X.get() if _is_device_sparse(X) else X
+    if index_of(X) is not None and X.ndim == 2:
+        X = _with_numeric_columns(X)
+    elif nw.dependencies.is_into_dataframe(X):
+        for name, dtype in nw.from_native(X, eager_only=True).schema.items():
+            if not (dtype.is_numeric() or dtype == nw.Boolean):
+                raise _not_numbers(name, dtype)
+    settings: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
+    if estimator is None:
+        X = check_array(X, input_name="X", **settings)
+    else:
+        X = validate_data(estimator, X, reset=reset, **settings)
+    return X.astype(np.float64) if X.dtype == object else X  # from a list, in which None is a gap
+
+
+def _not_numbers(name: Any, dtype: Any) -> ValueError:
+    return ValueError(
+        f"Column {name!r} of X holds {dtype} values, which are not numbers. Drop it or encode it, "
+        "or fit ConsensusClustering, which does that itself."
+    )
 
 
 def _with_numeric_columns(frame: Any) -> Any:
@@ -108,10 +172,7 @@ def _with_numeric_columns(frame: Any) -> Any:
         try:
             frame.isetitem(at, np.where(column.isna(), np.nan, column.astype(object)).astype(float))
         except (TypeError, ValueError):
-            raise ValueError(
-                f"Column {column.name!r} of X holds {column.dtype} values, which are not numbers. "
-                "Drop it, encode it, or make it the index."
-            ) from None
+            raise _not_numbers(column.name, column.dtype) from None
     return frame
 
 
@@ -167,6 +228,28 @@ def check_weights(backend: Backend, weights: Any, name: str, count: int) -> Arra
 def index_of(table: Any) -> Any:
     """Return the row index of a DataFrame on the host, and None for anything else."""
     return table.index if hasattr(table, "iloc") and not is_on_device(table) else None
+
+
+def check_same_index(tables: Mapping[Any, Any], kind: str) -> None:
+    """Rows are matched by position, which is wrong if their names say otherwise."""
+    named = [(name, index) for name in tables if (index := index_of(tables[name])) is not None]
+    for name, index in named[1:]:
+        if not index.equals(named[0][1]):
+            raise ValueError(
+                f"{kind} {named[0][0]!r} and {name!r} have different indexes, so their rows may "
+                "not match. Align them, as with second.loc[first.index]."
+            )
+
+
+def is_dict(X: Any) -> bool:
+    return isinstance(X, Mapping) and not scipy.sparse.issparse(X)  # a DOK matrix is a dict too
+
+
+def plain_text(text: str) -> str:
+    """Return one spelling for all texts that look the same: in spaces, accents and hidden marks."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
 
 
 def make_rng(seed: Seed) -> np.random.Generator:

@@ -92,8 +92,8 @@ def test_a_model_fitted_on_a_gpu_loads_without_one(cupy, emulated_gpu, asked):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ([[0.0], [np.nan]], "NaN or infinity"),
-        ([[0.0], [-np.inf]], "NaN or infinity"),
+        ([[0.0], [np.nan]], "contains NaN"),
+        ([[0.0], [-np.inf]], "contains infinity"),
         ([0.0, 1.0], "2-D"),
         (np.zeros((0, 2)), "at least one row"),
         ([[1j], [2j]], "real numbers"),

@@ -5,7 +5,8 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 from reference.samples import noisy_table
 
-from coassoc import ConsensusWarning, Ensemble, scores
+from coassoc import ConsensusWarning, Ensemble, combine, scores
+from coassoc.backends import get_backend, to_host
 
 COLUMNS = {
     "gaps": [70, 3, -1, 70, 9],
@@ -102,3 +103,28 @@ def test_a_reference_in_another_row_order_is_refused():
     table = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 1, 1]}, index=list("wxyz"))
     with pytest.raises(ValueError, match="another index"):
         scores.stability(table, reference=table.iloc[::-1])
+
+
+def test_a_dict_of_labelings_is_a_table(backend):
+    index = list("pqrs")
+    runs = {"coarse": ["a", "a", "b", None], "fine": pd.Series([5, 7, 9, 9], index)}
+    runs["other"] = get_backend(backend).asarray(np.array([1, 1, 0, -1]))
+    ensemble = Ensemble(runs, backend=backend)
+    assert to_host(ensemble.labels).T.tolist() == [[0, 0, 1, -1], [0, 1, 2, 2], [1, 1, 0, -1]]
+    assert combine(runs, 2, backend=backend).labels.index.tolist() == index
+    with pytest.raises(ValueError, match=r"Labeling 'short' has shape \(2,\)"):
+        Ensemble(runs | {"short": [0, 1]})
+    with pytest.raises(ValueError, match="'fine' and 'turned' have different indexes"):
+        Ensemble(runs | {"turned": runs["fine"][::-1]})
+
+
+@pytest.mark.parametrize(
+    "name", ["builtins.dict", "pandas.DataFrame", "polars.DataFrame", "pyarrow.table"]
+)
+def test_labels_that_look_alike_are_one(name):
+    library, _, maker = name.partition(".")
+    make = getattr(pytest.importorskip(library), maker)
+    cells = ["T cell", "T\u00a0cell", " T cell\u200b", "Be\u0301", "B\u00e9", "\u00a0"]
+    ensemble = Ensemble(make({"type": cells, "run": [0, 0, 0, 1, None, 1]}))
+    assert ensemble.labels.T.tolist() == [[1, 1, 1, 0, 0, -1], [0, 0, 0, 1, -1, 1]]
+    assert ensemble.label_names[0].tolist() == ["B\u00e9", "T cell"]

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from sklearn.base import BaseEstimator
 
 from coassoc.backends import export, get_backend, is_on_device, require_memory, row_blocks
-from coassoc.data.form import Form
+from coassoc.data.encoding import Encoding, tell
 from coassoc.data.ranges import RowRescaler, column_extremes
 from coassoc.storage.parts import stored
-from coassoc.validation import check_data, index_of, lies_on_device
+from coassoc.validation import check_same_index
 
 
 @stored("blocks")
@@ -31,33 +32,45 @@ class Blocks:
     widths: tuple[int, ...]
     factors: tuple[float, ...]
     rescale: RowRescaler | None
+    encodings: tuple[Encoding, ...]
 
     @staticmethod
     def fit(X: Mapping[Any, Any], rescale: RowRescaler | None = None) -> tuple[Blocks, Any]:
         """Return the scaling that these blocks call for, and the checked matrix that it gives."""
-        parts = _checked(X, rescale)
+        encodings, parts = [], []
+        for name, block in X.items():
+            with _naming(name):
+                encoding, part = Encoding.fit(block)
+            encodings.append(encoding)
+            parts.append(part)
+        parts = _matched(X, parts, rescale)
         factors = tuple(1 / (_spread(part) or 1) for part in parts)
         widths = tuple(part.shape[1] for part in parts)
-        return Blocks(tuple(X), widths, factors, rescale), _joined(parts, factors)
+        blocks = Blocks(tuple(X), widths, factors, rescale, tuple(encodings))
+        tell(blocks.note)
+        return blocks, _joined(parts, factors)
 
-    def __call__(self, X: Any) -> Any:
+    @property
+    def note(self) -> str:
+        """What was done to the blocks' text columns and gaps."""
+        notes = zip(self.names, self.encodings, strict=True)
+        return "; ".join(f"in {name!r}, {own.note}" for name, own in notes if own.note)
+
+    def __call__(self, X: Any, estimator: BaseEstimator | None = None) -> Any:
         """Return the checked matrix for new rows."""
         if not isinstance(X, Mapping) or set(X) != set(self.names):
             given = f"has {list(X)}" if isinstance(X, Mapping) else f"is a {type(X).__name__}"
             raise ValueError(f"X must be a dict of the blocks {list(self.names)}, but it {given}.")
-        parts = _checked({name: X[name] for name in self.names}, self.rescale)
+        X, parts = {name: X[name] for name in self.names}, []
+        for name, encoding in zip(self.names, self.encodings, strict=True):
+            with _naming(name):
+                parts.append(encoding(X[name]))
         for name, part, width in zip(self.names, parts, self.widths, strict=True):
             if part.shape[1] != width:
                 raise ValueError(
                     f"Block {name!r} has {part.shape[1]:,} features, but had {width:,} in the fit."
                 )
-        return _joined(parts, self.factors)
-
-
-def form_of_blocks(X: Mapping[Any, Any]) -> Form:
-    """Results take the index of the blocks that have one, or else lie where the blocks do."""
-    indexes = [index for index in map(index_of, X.values()) if index is not None]
-    return Form(index=indexes[0]) if indexes else Form(any(map(lies_on_device, X.values())))
+        return _joined(_matched(X, parts, self.rescale), self.factors)
 
 
 @contextmanager
@@ -69,30 +82,19 @@ def _naming(block: Any) -> Iterator[None]:
         raise kind(f"Block {block!r}: {error}") from error
 
 
-def _checked(X: Mapping[Any, Any], rescale: RowRescaler | None) -> list[Any]:
+def _matched(X: Mapping[Any, Any], parts: list[Any], rescale: RowRescaler | None) -> list[Any]:
+    """Check that the encoded `parts` of X have the same rows, and rescale them."""
     if not X:
         raise ValueError("X is an empty dict. It needs at least one block of features.")
-    parts, cpu = [], get_backend("cpu")
-    for name, block in X.items():
-        with _naming(name):
-            part = check_data(block)
-            parts.append(part if rescale is None else rescale(cpu, part))
     if len({part.shape[0] for part in parts}) > 1:
         sizes = (f"{name!r} has {part.shape[0]:,}" for name, part in zip(X, parts, strict=True))
         raise ValueError(f"All blocks must have the same rows, but {', '.join(sizes)}.")
-    _check_indexes(X)
+    check_same_index(X, "Blocks")
+    if rescale is not None:
+        for at, name in enumerate(X):
+            with _naming(name):
+                parts[at] = rescale(get_backend("cpu"), parts[at])
     return parts
-
-
-def _check_indexes(X: Mapping[Any, Any]) -> None:
-    """Rows are matched by position, which is wrong if their names say otherwise."""
-    named = [(name, index) for name in X if (index := index_of(X[name])) is not None]
-    for name, index in named[1:]:
-        if not index.equals(named[0][1]):
-            raise ValueError(
-                f"Blocks {named[0][0]!r} and {name!r} have different indexes, so their rows may "
-                f"not match. Align them, as with X[{name!r}].loc[X[{named[0][0]!r}].index]."
-            )
 
 
 def _spread(X: Any) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 from coassoc.backends import export
 from coassoc.backends.base import Array
 from coassoc.storage.parts import stored
-from coassoc.validation import index_of, lies_on_device
+from coassoc.validation import index_of, is_dict, lies_on_device
 
 
 @stored("form", omit=("on_device",))
@@ -21,6 +21,11 @@ class Form:
 
     @staticmethod
     def of(table: Any) -> Form:
+        """A dict has the index of the parts that have one, or else lies where they do."""
+        if is_dict(table):
+            forms = list(map(Form.of, table.values()))
+            indexed = (form for form in forms if form.index is not None)
+            return next(indexed, Form(any(form.on_device for form in forms)))
         return Form(lies_on_device(table), index_of(table))
 
     def export(self, array: Array, name: str | None = None) -> Array:

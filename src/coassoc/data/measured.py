@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from coassoc.backends import export, get_backend, is_on_device, require_memory, to_host
 from coassoc.backends.base import Backend
 from coassoc.backends.points import squared_lengths
-from coassoc.data.blocks import Blocks, form_of_blocks
+from coassoc.data.blocks import Blocks
 from coassoc.data.form import Form
 from coassoc.data.frame import normalise
 from coassoc.data.projection import REDUCED_FEATURES, principal_components, projected
@@ -47,7 +47,7 @@ class Measured:
         if isinstance(X, Mapping) and not scipy.sparse.issparse(X):
             if metric == "precomputed":
                 raise ValueError("metric='precomputed' takes one matrix, not a dict of blocks.")
-            form, X, rescale = form_of_blocks(X), Blocks.fit(X, rescale)[1], None
+            form, X, rescale = Form.of(X), Blocks.fit(X, rescale)[1], None
         else:
             form = Form.of(X)
         X, backend = check_data(X, estimator), get_backend(estimator.backend, X)

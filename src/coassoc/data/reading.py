@@ -2,45 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import scipy.sparse
 from sklearn.base import BaseEstimator
 
 from coassoc.backends import get_backend
 from coassoc.backends.base import Backend
-from coassoc.data.blocks import Blocks, form_of_blocks
+from coassoc.data.blocks import Blocks
+from coassoc.data.columns import column_names
 from coassoc.data.dask_rows import DaskRows
+from coassoc.data.encoding import CloudTest, Encoding, tell
 from coassoc.data.form import Form
 from coassoc.data.ranges import ROW_RESCALERS
 from coassoc.data.rows import MemoryRows, Rows, Step
 from coassoc.data.streamed_rows import StreamedRows
-from coassoc.validation import check_data, is_dask, warn
+from coassoc.validation import check_data, is_dask, is_dict, record_features, warn
 
-Encoder: TypeAlias = Callable[[Any], Any]
-"""Turns an input that is not one matrix of numbers into a checked one."""
+Encoder: TypeAlias = Encoding | Blocks
+"""Turns new rows into a checked matrix, as it did those of the fit."""
 
 
 class Input(NamedTuple):
     """The rows of a fit, and how new ones come to lie beside them: `encoder`, then `rescale`."""
 
     rows: Rows
-    encoder: Encoder | None
+    encoder: Encoder
     rescale: Step | None
+    has_own_units: bool = False  # whether each column counts by the unit that it came in
+    names: Sequence[Any] | None = None  # of those columns
 
 
-def read_input(X: Any, estimator: BaseEstimator, metric: str) -> Input:
-    """Read a matrix or a dict of blocks to fit, so that Euclidean distances follow `metric`."""
+def read_input(X: Any, estimator: BaseEstimator, metric: str, is_cloud: CloudTest) -> Input:
+    """Read a matrix, a table or a dict of blocks, so that Euclidean distances follow `metric`."""
     rescale = ROW_RESCALERS[metric]
-    if _is_blocks(X):
+    if is_dict(X):
         blocks, joined = Blocks.fit(X, rescale)
-        vars(estimator).pop("feature_names_in_", None)
-        estimator.n_features_in_ = joined.shape[1]
-        return Input(_held(joined, form_of_blocks(X), estimator, True, False), blocks, None)
-    rows = read_rows(X, estimator, is_rescaled=rescale is not None)
-    return Input(rows.then(rescale), None, rescale)
+        record_features(estimator, joined.shape[1])
+        return Input(_held(joined, Form.of(X), estimator, True, False), blocks, None)
+    if is_dask(X):
+        return Input(read_rows(X, estimator).then(rescale), Encoding(), rescale, rescale is None)
+    (encoding, matrix), names = Encoding.fit(X, estimator, is_cloud), column_names(X)
+    tell(encoding.note)
+    if layout := encoding.layout:
+        names = [layout.names[at] for at in layout.numeric]
+    rows = _held(matrix, Form.of(X), estimator, True, rescale is not None).then(rescale)
+    return Input(rows, encoding, rescale, rescale is None and encoding.standards is None, names)
 
 
 def read_new_rows(
@@ -48,10 +56,9 @@ def read_new_rows(
 ) -> Rows:
     """Read rows for a fitted estimator, as its own were read."""
     is_rescaled = rescale is not None
-    if encoder is None:
+    if encoder is None or (is_dask(X) and isinstance(encoder, Encoding) and not encoder.layout):
         return read_rows(X, estimator, fitting=False, is_rescaled=is_rescaled).then(rescale)
-    form = form_of_blocks(X) if _is_blocks(X) else Form.of(X)
-    return _held(encoder(X), form, estimator, False, is_rescaled).then(rescale)
+    return _held(encoder(X, estimator), Form.of(X), estimator, False, is_rescaled).then(rescale)
 
 
 def read_rows(
@@ -68,10 +75,6 @@ def read_rows(
         check_data(lazy.extremes if fitting else np.zeros((1, lazy.shape[1])), estimator, fitting)
         return lazy
     return _held(check_data(X, estimator, fitting), Form.of(X), estimator, fitting, is_rescaled)
-
-
-def _is_blocks(X: Any) -> bool:
-    return isinstance(X, Mapping) and not scipy.sparse.issparse(X)  # a DOK matrix is a dict too
 
 
 def _held(X: Any, form: Form, estimator: BaseEstimator, fitting: bool, is_rescaled: bool) -> Rows:

@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 import numbers
 import re
+from collections.abc import Mapping
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 
 from coassoc.backends import is_cudf, is_on_device, require_memory, row_blocks, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.validation import check_in_memory, warn
+from coassoc.data.columns import is_table
+from coassoc.validation import check_in_memory, check_same_index, plain_text, warn
 
 _MANY_ROWS = 50
 _LAYOUT = "A label table has one row for each point and one column for each partition."
@@ -76,10 +79,14 @@ def warn_of_id_columns(n_points: int, names: list[np.ndarray]) -> None:
 def _columns(backend: Backend, table: Any) -> list[Any] | Array:
     if scipy.sparse.issparse(table):
         raise TypeError(f"A sparse matrix is not a label table. {_LAYOUT}")
+    if isinstance(table, Mapping):
+        return _columns_of_dict(table)
     if is_cudf(table):  # its columns may hold text and nulls
         table = table.to_pandas()
     if hasattr(table, "iloc") and table.ndim == 2 and table.size:
         return [table.iloc[:, index] for index in range(table.shape[1])]
+    if is_table(table) and all(table.shape):  # NumPy would give all its columns one type
+        return [column.to_numpy() for column in nw.from_native(table).iter_columns()]
     if not is_on_device(table):
         array = _host_array(table)
     else:  # the members' table comes transposed, and is not copied only to be turned back
@@ -87,6 +94,23 @@ def _columns(backend: Backend, table: Any) -> list[Any] | Array:
     if array.ndim != 2 or array.size == 0:
         raise ValueError(f"The label table has shape {array.shape}. {_LAYOUT}")
     return backend.asarray(array.T) if array.dtype.kind in "biuf" else list(array.T)
+
+
+def _columns_of_dict(labelings: Mapping[Any, Any]) -> list[Any]:
+    columns = [
+        own if hasattr(own, "iloc") else to_host(own) if is_on_device(own) else _host_array(own)
+        for own in labelings.values()
+    ]
+    if not columns:
+        raise ValueError("The dict of labelings is empty.")
+    for name, column in zip(labelings, columns, strict=True):
+        if column.ndim != 1 or not 0 < len(column) == len(columns[0]):
+            raise ValueError(
+                f"Labeling {name!r} has shape {column.shape}. Each value of the dict must hold "
+                "one label for each of the same points."
+            )
+    check_same_index(labelings, "Labelings")
+    return columns
 
 
 def _host_array(table: Any) -> np.ndarray:
@@ -110,7 +134,11 @@ def _encode(backend: Backend, column: Any) -> tuple[Array, np.ndarray]:
     else:
         seen: dict[Any, int] = {}
         codes, values = np.array([seen.setdefault(value, len(seen)) for value in column]), seen
-    values = list(values)
+    # Texts that look the same are one label.
+    alike: dict[Any, int] = {}
+    spelt = [plain_text(value) if isinstance(value, str) else value for value in values]
+    places = np.array([*(alike.setdefault(value, len(alike)) for value in spelt), -1])
+    values = list(alike)
     kept = [at for at, value in enumerate(values) if _names_a_cluster(value)]
     kept.sort(
         key=lambda at: (
@@ -119,7 +147,7 @@ def _encode(backend: Backend, column: Any) -> tuple[Array, np.ndarray]:
     )
     ranks = np.full(len(values) + 1, -1, np.int32)
     ranks[kept] = np.arange(len(kept))
-    return backend.asarray(ranks[codes]), np.fromiter((values[at] for at in kept), object)
+    return backend.asarray(ranks[places][codes]), np.fromiter((values[at] for at in kept), object)
 
 
 def is_missing(value: Any) -> bool:

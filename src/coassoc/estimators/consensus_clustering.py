@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from coassoc.backends import BackendName, get_backend, to_host
@@ -15,6 +16,7 @@ from coassoc.consensus.methods import Method
 from coassoc.data.ranges import ROW_RESCALERS
 from coassoc.data.reading import read_input
 from coassoc.data.rows import Rows
+from coassoc.data.units import warn_of_units
 from coassoc.data.workspace import Workspace
 from coassoc.ensemble.hypergraph import require_contingency
 from coassoc.estimators.all_rows import for_all_rows
@@ -28,6 +30,7 @@ from coassoc.progress import reporting
 from coassoc.selection.choice import decide_n_clusters
 from coassoc.selection.evidence import with_levels
 from coassoc.selection.nesting import nested_levels
+from coassoc.selection.null import find_structure
 from coassoc.selection.survey import GRAPH_MEMBERS, voters
 from coassoc.storage.parts import stored
 from coassoc.typing import (
@@ -119,6 +122,8 @@ class ConsensusClustering(Clusterer):
     member_weights_ : ndarray of shape (n_partitions,)
         What each member counted for in the consensus. They sum to 1, and are equal under a method
         that does not weigh partitions.
+    preparation_ : str
+        What was done to X's text columns, ids and gaps, which a warning says too. Empty if nothing.
     backend_ : str
         The backend that ran.
     ensemble_ : Ensemble
@@ -194,6 +199,8 @@ class ConsensusClustering(Clusterer):
             On the host or the GPU, or a Dask array. Host data is streamed if its working copies
             would not fit in free memory; `consensus_.sampled` then names the steps that saw only
             a sample. A dict holds blocks of features for the same rows, which count equally.
+            A pandas, polars or pyarrow table may have text, categorical and yes/no columns, and
+            tables and dense arrays may have missing values.
         y : None
             Ignored.
         sample_weight : array of shape (n,), optional
@@ -210,9 +217,9 @@ class ConsensusClustering(Clusterer):
         metric = check_choice(self.metric, "metric", ROW_RESCALERS)
         with reporting(self.verbose):
             # Data
-            rows, encoder, rescale = read_input(X, self, metric)
-            row_weights = _sample_weights(sample_weight, rows, rng)
-            workspace = Workspace.of(rows, rng)
+            data = read_input(X, self, metric, lambda rows: find_structure(rows)[1] is False)
+            row_weights = _sample_weights(sample_weight, data.rows, rng)
+            workspace = Workspace.of(data.rows, rng)
 
             # Graphs, and the number of clusters that they show
             neighbourhood = Neighbourhood(workspace, rng, row_weights)
@@ -252,10 +259,12 @@ class ConsensusClustering(Clusterer):
             result, self.outlier_score_, self.levels_ = for_all_rows(
                 workspace, neighbourhood, model, core, sampled
             )
+        if data.has_own_units:
+            warn_of_units(workspace.X, model.labels, neighbourhood.vertex_of_row, data.names)
         assert result.partition_weights is not None
         self.member_weights_, self.outlier_threshold_ = result.partition_weights, model.fence
-        self._encoder = encoder
-        return self._keep(ensemble, result, model, rescale)
+        self._encoder, self.preparation_ = data.encoder, data.encoder.note
+        return self._keep(ensemble, result, model, data.rescale)
 
     def predict_proba(self, X: Features) -> Result:
         """Give each row's chance of belonging to each cluster, by the members' votes.
@@ -288,6 +297,11 @@ class ConsensusClustering(Clusterer):
             About -1, and lower for rows that belong nowhere.
         """
         return self._map(self._model().score_samples, X, "score")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _model(self) -> AnchorModel:
         check_is_fitted(self, "labels_")

@@ -1,0 +1,250 @@
+"""Sorting a pandas, polars or pyarrow table's columns into numbers, categories and the rest."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from coassoc.storage.parts import stored
+from coassoc.validation import index_of, plain_text
+
+ID_NAME = re.compile(
+    r"((?i:(.*[\W_])?(id|uuid)|index|row[\W_]?(name|number)?s?|barcode|unnamed: 0|"
+    r"__index_level_\d+__)|.*[a-z]I[Dd])$"
+)
+_SYNONYMS = {
+    **dict.fromkeys(("?", "#n/a", "<na>", "n/a", "na", "nan", "null"), ""),
+    **dict.fromkeys(("true", "yes"), "yes"),
+    **dict.fromkeys(("false", "no"), "no"),
+}
+_NUMERAL = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?")  # but not 007
+_MOST_CATEGORIES = 64  # of a column; its rarer values are one more
+_SENTENCE = 8  # words
+_TELLING_ROWS = 20  # in fewer, whole numbers can be consecutive by chance
+
+
+def why_not_categories(name: Any, texts: Sequence[str], counts: np.ndarray) -> str | None:
+    """Say what a column of text is, if it is no feature, from its distinct texts and their counts.
+
+    Missing cells are left out of both.
+    """
+    if len(texts) < 2:
+        return "constant" if len(texts) else "empty"
+    if ID_NAME.match(str(name)):
+        return "an id"
+    some = slice(None, None, -(-len(texts) // 1000))
+    words = np.average([text.count(" ") + 1 for text in texts[some]], weights=counts[some])
+    if len(texts) > max(2, counts.sum() / 2):
+        return "free text" if words >= 3 else "an id"
+    return "free text" if words >= _SENTENCE else None
+
+
+class Cells(NamedTuple):
+    """The columns of a table that are features, on the host."""
+
+    numbers: np.ndarray  # NaN in the gaps
+    codes: np.ndarray  # of the categories, the commonest first; -1 in the gaps
+
+
+@stored("table-layout")
+@dataclass(frozen=True)
+class Layout:
+    """Which of a table's columns, by position, hold numbers and which hold categories."""
+
+    names: list[Any]
+    numeric: list[int]
+    categories: dict[int, dict[str, int]]  # each text's code
+    left_out: dict[int, str]  # and why
+
+    @staticmethod
+    def fit(X: Any) -> tuple[Layout, Cells] | None:
+        """Return None if X needs no layout, since all its columns are numbers and features."""
+        names, dtypes = list(_names(X)), _dtypes(X)
+        are_numbers = [dtype.is_numeric() for dtype in dtypes]
+        left_out = dict.fromkeys(_numeric_ids(X, names, are_numbers), "an id")
+        if all(are_numbers) and not left_out:
+            return None
+        table, spellings, parsed = _positional(X), {}, {}
+        for at in np.flatnonzero(np.logical_not(are_numbers)).tolist():
+            if dtypes[at].is_temporal() or dtypes[at].is_nested() or dtypes[at] == nw.Binary:
+                left_out[at] = "times" if dtypes[at].is_temporal() else "not single values"
+                continue
+            cells, is_text = _spellings(table[:, at]), dtypes[at] not in (nw.Categorical, nw.Enum)
+            words = [text for text in cells.texts if not (is_text and _NUMERAL.fullmatch(text))]
+            if cells.texts and not words and not ID_NAME.match(str(names[at])):
+                parsed[at] = cells.numbers(names[at])
+            elif 0 < 10 * len(words) < len(cells.texts):
+                left_out[at] = f"numbers mixed with text such as {words[0][:20]!r}"
+            elif reason := why_not_categories(names[at], cells.texts, cells.counts()):
+                left_out[at] = reason
+            else:
+                spellings[at] = cells
+        numeric = [at for at in range(len(names)) if at not in left_out and at not in spellings]
+        numbers = _numbers(table, numeric, parsed)
+        if spellings:  # beside categories, 0 and 1 stand for no and yes
+            is_0, is_1 = numbers == 0, numbers == 1
+            is_flag = (is_0 | is_1 | np.isnan(numbers)).all(axis=0) & is_0.any(0) & is_1.any(0)
+            spellings |= {at: _spellings(table[:, at]) for at in compress(numeric, is_flag)}
+            numeric, numbers = list(compress(numeric, ~is_flag)), numbers[:, ~is_flag]
+        categories = {at: spellings[at].by_frequency() for at in sorted(spellings)}
+        layout = Layout(names, numeric, categories, dict(sorted(left_out.items())))
+        if not (numeric or categories):
+            raise ValueError(f"X has no column to cluster: {layout.omissions()}.")
+        codes = [spellings[at].codes(known) for at, known in categories.items()]
+        return layout, Cells(numbers, _stacked(codes, len(table)))
+
+    def read(self, X: Any) -> Cells:
+        """Read new rows. Their columns are found by name, and a new category is a gap."""
+        if not is_table(X):
+            raise TypeError(f"X must be a table like the fitted one, not a {type(X).__name__}.")
+        names, table, dtypes = list(_names(X)), _positional(X), _dtypes(X)
+        places = self._places(names)
+        parsed = {
+            places[at]: _spellings(table[:, places[at]]).numbers(self.names[at])
+            for at in self.numeric
+            if not dtypes[places[at]].is_numeric()
+        }
+        codes = [
+            _spellings(table[:, places[at]]).codes(known) for at, known in self.categories.items()
+        ]
+        numbers = _numbers(table, [places[at] for at in self.numeric], parsed)
+        return Cells(numbers, _stacked(codes, len(table)))
+
+    def omissions(self) -> str:
+        reasons = [f"{self.names[at]!r} ({why})" for at, why in self.left_out.items()]
+        return f"left out {listed(reasons)}"
+
+    def _places(self, names: list[Any]) -> dict[int, int]:
+        if names == self.names:
+            return dict(enumerate(range(len(names))))
+        used, counts = [*self.numeric, *self.categories], Counter(names)
+        if lacking := [repr(self.names[at]) for at in used if counts[self.names[at]] != 1]:
+            raise ValueError(f"X needs exactly one column named {listed(lacking)}, as in the fit.")
+        places = {name: at for at, name in enumerate(names)}
+        return {at: places[self.names[at]] for at in used}
+
+
+def is_table(X: Any) -> bool:
+    """Tell a table in the host's memory from an array."""
+    return type(X).__module__.partition(".")[0] != "cudf" and nw.dependencies.is_into_dataframe(X)
+
+
+def column_names(X: Any) -> Sequence[Any] | None:
+    return list(_names(X)) if is_table(X) else None
+
+
+def listed(items: Sequence[str], most: int = 4) -> str:
+    shown = [*items[: most - 1], f"{len(items) - most + 1:,} more"] if len(items) > most else items
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def _names(X: Any) -> Any:
+    return X.column_names if nw.dependencies.is_pyarrow_table(X) else X.columns
+
+
+def _positional(X: Any) -> nw.DataFrame[Any]:
+    """Name the columns by their positions, since pandas and pyarrow let names repeat."""
+    positions = list(map(str, range(X.shape[1])))
+    if index_of(X) is not None:
+        X = X.copy(deep=False)
+        X.columns = positions
+    elif nw.dependencies.is_pyarrow_table(X):
+        X = X.rename_columns(positions)
+    return nw.from_native(X, eager_only=True)
+
+
+def _dtypes(X: Any) -> list[Any]:
+    return _positional(X).schema.dtypes()
+
+
+def _numeric_ids(X: Any, names: list[Any], are_numbers: list[bool]) -> list[int]:
+    """Find whole numbers that are named like an id, or that count the rows beside other columns."""
+    table, numeric = _positional(X), np.flatnonzero(are_numbers)
+    is_named = np.array([bool(ID_NAME.match(str(names[at]))) for at in numeric], bool)
+    may_count = np.zeros(len(numeric), bool)
+    if len(numeric) and len(table) >= _TELLING_ROWS and len(names) > 1:
+        first = np.sort(_numbers(table.head(_TELLING_ROWS), numeric.tolist(), {}), axis=0)
+        may_count = ((first == first.round()) & (np.diff(first, axis=0, prepend=-1) > 0)).all(
+            axis=0
+        )
+    doubtful, found = is_named | may_count, []
+    matrix = _numbers(table, numeric[doubtful].tolist(), {})
+    for at, named, values in zip(numeric[doubtful], is_named[doubtful], matrix.T, strict=True):
+        counts = np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values)
+        if (named or counts) and not (values > np.floor(values)).any():
+            found.append(int(at))
+    return found
+
+
+def _numbers(
+    table: nw.DataFrame[Any], positions: list[int], parsed: dict[int, np.ndarray]
+) -> np.ndarray:
+    """`parsed` holds the columns that were text."""
+    numbers = np.empty((len(table), len(positions)), order="F")
+    own = [i for i, at in enumerate(positions) if at not in parsed]
+    if own:
+        some = table[:, [positions[i] for i in own]]
+        if index_of(native := some.to_native()) is not None:  # narwhals would go column by column
+            numbers[:, own] = native.to_numpy(np.float64, na_value=np.nan)
+        else:
+            numbers[:, own] = some.select(nw.all().cast(nw.Float64)).to_numpy()
+    for i, at in enumerate(positions):
+        if at in parsed:
+            numbers[:, i] = parsed[at]
+    return numbers
+
+
+class _Spellings(NamedTuple):
+    """A column as its distinct texts, and each cell's place among them or -1."""
+
+    texts: list[str]
+    places: np.ndarray
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.places + 1, minlength=len(self.texts) + 1)[1:]
+
+    def by_frequency(self) -> dict[str, int]:
+        ranked = sorted(zip((-self.counts()).tolist(), self.texts, strict=True))
+        return {text: min(rank, _MOST_CATEGORIES) for rank, (_, text) in enumerate(ranked)}
+
+    def codes(self, known: dict[str, int]) -> np.ndarray:
+        return np.array([*(known.get(text, -1) for text in self.texts), -1], np.int8)[self.places]
+
+    def numbers(self, name: Any) -> np.ndarray:
+        try:
+            return np.array([*map(float, self.texts), np.nan])[self.places]
+        except ValueError as error:
+            raise ValueError(f"Column {name!r} held numbers in the fit, but {error}.") from None
+
+
+def _spellings(column: nw.Series[Any]) -> _Spellings:
+    if index_of(native := column.to_native()) is not None:  # it may mix types, unlike Arrow
+        try:
+            places, values = native.factorize()
+        except TypeError:  # of lists, say
+            places, values = native.astype(str).factorize()
+        values = values.tolist()
+    else:
+        cells = column.cast(nw.String).to_arrow().dictionary_encode()
+        places, values = np.asarray(cells.indices.fill_null(-1)), cells.dictionary.to_pylist()
+    seen: dict[str, int] = {}
+    merged = [seen.setdefault(text, len(seen)) if text else -1 for text in map(_spelt, values)]
+    return _Spellings(list(seen), np.array([*merged, -1], np.int32)[places])
+
+
+def _spelt(value: Any) -> str:
+    """Spell a cell alike whatever its library and type, and a missing one as nothing."""
+    text = plain_text(str(value))
+    is_whole = text.endswith(".0") and _NUMERAL.fullmatch(text)
+    return text[:-2] if is_whole else _SYNONYMS.get(text.lower(), text)
+
+
+def _stacked(codes: list[np.ndarray], n_rows: int) -> np.ndarray:
+    return np.array(codes, np.int8).reshape(len(codes), n_rows).T
