@@ -11,7 +11,7 @@ from coassoc.backends.base import Array, Backend, Points, SparseRows
 from coassoc.backends.points import dense_rows
 from coassoc.backends.threads import one_blas_thread
 
-_TILE = 1024
+_TILE = 1000  # with a power of two, the rows of a transposed tile would compete for the cache
 _ROUNDING = 16  # units in the last place, within which a difference of products counts as zero
 
 
