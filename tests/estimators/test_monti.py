@@ -303,5 +303,7 @@ def test_other_refusals_and_warnings():
         fit(np.zeros((2_000_000, 3), np.float32))
     with pytest.warns(ConsensusWarning, match="never drawn together"):
         fit(X, 3, n_resamples=30, row_fraction=0.3)
+    with pytest.warns(ConsensusWarning, match="Every resample is the whole of X"):
+        fit(X, 3, row_fraction=1)
     with pytest.warns(ConsensusWarning, match="at the edge"):
         fit(X, (2, 3))

@@ -20,7 +20,7 @@ from coassoc.data.projection import REDUCED_FEATURES, principal_components, proj
 from coassoc.data.ranges import ROW_RESCALERS
 from coassoc.data.rows import Step
 from coassoc.numerics.distances import distance_matrix, principal_coordinates, symmetric_matrix
-from coassoc.validation import check_choice, check_data
+from coassoc.validation import check_choice, check_data, is_dask
 
 _COORDINATES_FROM = 1024  # rows of a distance matrix
 _ROUNDING = 1e-5  # of the largest distance
@@ -43,6 +43,8 @@ class Measured:
     def read(X: Any, estimator: BaseEstimator, metric: str) -> Measured:
         """Check an estimator's X. Refuse it if a matrix of all pairs of rows cannot fit."""
         check_choice(metric, "metric", (*ROW_RESCALERS, "precomputed"))
+        if is_dask(X):
+            raise TypeError(f"{type(estimator).__name__} needs X in memory. Pass X.compute().")
         rescale = ROW_RESCALERS.get(metric)
         if isinstance(X, Mapping) and not scipy.sparse.issparse(X):
             if metric == "precomputed":

@@ -95,6 +95,11 @@ class Resampling:
                 "Precomputed distances have no features, so they need members='hierarchical' or "
                 "'pam', and feature_fraction=1."
             )
+        if self.member in ON_DISTANCES and self.size(n) == n and self.feature_fraction == 1:
+            warn(
+                "Every resample is the whole of X, so all agree, and the consensus says nothing "
+                "about stability. Lower row_fraction or feature_fraction."
+            )
         needed, purpose = 16 * n * len(counts) * int(self.n_resamples), "The resamples' labels"
         require_memory(get_backend("cpu"), needed, purpose, "Use fewer resamples or candidates.")
 
