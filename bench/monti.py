@@ -116,13 +116,13 @@ def seconds(function, *arguments):
 
 def speed(_):
     X, rows = tumours(500, 5000, 0.7)[0], []
-    for arguments in TIMED:
-        model = MontiConsensus(range(2, 11), random_state=0, **CASES[arguments])
-        draw_all(model.fit(X[:60, :200]))  # loads the compiled code and the fonts
+    for case in TIMED:
+        model = MontiConsensus(range(2, 11), random_state=0, **CASES[case])
+        draw_all(model.fit(X))  # loads the compiled code and the fonts
         fit, plots = seconds(model.fit, X), seconds(draw_all, model)
-        theirs = run_r(X, f"maxK=10, reps=200, {arguments}")["seconds"][0]
+        theirs = run_r(X, f"maxK=10, reps=200, {case}")["seconds"][0]
         figures = (theirs, fit, fit + plots, theirs / fit, theirs / (fit + plots))
-        rows.append([arguments, *(f"{figure:.3g}" for figure in figures)])
+        rows.append([case, *(f"{figure:.3g}" for figure in figures)])
     print_table(
         "Speed", ["Its arguments", "It, s", "Fit, s", "With plots, s", "Ratio", "With plots"], rows
     )
