@@ -118,7 +118,7 @@ def tme_paths(table, X):
 def tme_embedding(paths, k):
     root = np.diag((paths.sum(axis=1) + 1) ** -0.5)
     vectors = np.linalg.eigh(root @ (paths + np.eye(len(paths)) / 2) @ root)[1]
-    return methods.unit_rows(root @ vectors[:, -k:])
+    return methods.unit_rows(methods.unit_rows((root @ vectors[:, -k:]).T).T)
 
 
 def fesc_embedding(features, k):

@@ -61,7 +61,9 @@ def path_embedding(backend: Backend, merges: Merges, k: int, rng: np.random.Gene
         return scales * (times(scales * block) + _OFFSET * scales * block)
 
     vectors = leading_eigenpairs(backend, n, k, rng, multiply, lambda: multiply(xp.eye(n)))[1]
-    return to_unit_length(xp, vectors[places])
+    # As in that source, the random walk's eigenvectors have equal lengths before the rows do.
+    vectors = scales * vectors
+    return to_unit_length(xp, (vectors / xp.sqrt(xp.square(vectors).sum(axis=0)))[places])
 
 
 def _head(H: Hypergraph, stop: int) -> Array:
