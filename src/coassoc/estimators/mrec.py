@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,7 +20,8 @@ from coassoc.consensus.support import complete_labels
 from coassoc.data.kmeans import finish_kmeans
 from coassoc.data.ranges import UnitRanges
 from coassoc.data.reading import read_rows
-from coassoc.data.rows import Step
+from coassoc.data.rows import Rows, Step
+from coassoc.data.wild_values import tame_extremes
 from coassoc.data.workspace import Workspace
 from coassoc.embedding.embedder import Embedder
 from coassoc.ensemble.shards import labels_of_all
@@ -63,11 +65,12 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     regularization : float
         The weight of smoothness on the ensemble's graph; see `UELM`.
     rescale : bool
-        Divide each feature by its range first, for the members and the UELM alike. Switch it off
-        where the features' relative sizes mean something, as for principal components or term
-        counts.
+        Divide each feature by its range first, for the members and the UELM alike. Values beyond a
+        wide gap do not count towards it. Switch it off where the features' relative sizes mean
+        something, as for principal components or term counts.
     literal : bool
-        Keep the published procedure's clusters, without a review; see `combine`.
+        Keep the published procedure's clusters, without a review (see `combine`), and rescale by
+        the whole ranges.
     on_error : {"raise", "skip"}
         Whether a failing member stops the fit, or is recorded in `ensemble_.skipped`.
     backend : {"auto", "cuda", "cpu"}
@@ -163,7 +166,7 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         with reporting(self.verbose):
             # Data
             rows = read_rows(X, self, is_rescaled=self.rescale)
-            rescale = UnitRanges.of(rows.extremes) if self.rescale else None
+            rescale = self._ranges(rows, rng) if self.rescale else None
             workspace = Workspace.of(rows.then(rescale), rng)
             backend, rows, n = workspace.backend, workspace.rows, workspace.n_rows
             n_clusters, evidence, _ = decide_n_clusters(workspace, self.n_clusters, rng)
@@ -235,6 +238,11 @@ class MREC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     @property
     def _n_features_out(self) -> int:
         return self.uelm_._n_features_out
+
+    def _ranges(self, rows: Rows, rng: np.random.Generator) -> UnitRanges:
+        if self.literal:
+            return UnitRanges.of(rows.extremes)
+        return UnitRanges.of(tame_extremes(rows.sample(deepcopy(rng)), rows.extremes))
 
     def _make_uelm(self, n_clusters: int, seed: int | None) -> UELM:
         return UELM(
