@@ -69,6 +69,19 @@ def compare(data_dir, runs, backend):
         print_table(f"{title}: Wilcoxon's p over the eleven sets", ["Against", *rivals], rows)
 
 
+def default_alone(data_dir, runs, backend):
+    """Our default at the paper's number of runs, on the ten sets of its mean."""
+    names, scores = list(PUBLISHED)[:10], []
+    for X, y in (load(name, data_dir) for name in names):
+        models = (MREC(len(np.unique(y)), backend=backend, random_state=s) for s in range(runs))
+        scores.append([100 * accuracy(y, model.fit_predict(X)) for model in models])
+    ours, theirs = np.mean(scores, axis=1)[:, None], [[_published(name)["MREC"]] for name in names]
+    print_beside(f"Accuracy in %, mean of {runs} runs", names, ["MREC"], ours, theirs)
+    means = np.mean(scores, axis=0)
+    error = means.std() / max(1, runs - 1) ** 0.5
+    print(f"\nMean: {means.mean():.2f} ± {error:.2f}. By run: {means.round(1)}.")
+
+
 def other_sets(data_dir, runs, backend):
     names, ours = OTHER_SETS.split(), []
     for X, y in (load(name, data_dir) for name in names):

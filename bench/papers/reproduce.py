@@ -26,6 +26,7 @@ EXPERIMENTS = {  # each with its default number of runs
     "bnmi-5-members": (bnmi_pools.table_5_members, 3),
     "pcpa": (pcpa.compare, 10),
     "mrec": (mrec.compare, 5),
+    "mrec-alone": (mrec.default_alone, 20),
     "mrec-others": (mrec.other_sets, 5),
 }
 
