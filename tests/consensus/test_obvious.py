@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from reference.samples import canonical, separated
+import scipy.sparse
+from reference.samples import canonical, far_blobs, separated
 from scipy.cluster.hierarchy import fcluster, is_monotonic, is_valid_linkage
 
-from coassoc import CESBNMI, MREC, PCPA, Ensemble, combine
+from coassoc import CESBNMI, MREC, PCPA, ConsensusClustering, Ensemble, combine
 from coassoc.consensus import enhanced, robust
 from coassoc.consensus.methods import FEATURE_METHODS, METHODS
 from coassoc.consensus.review import reviewed
@@ -70,7 +71,7 @@ def test_every_method(method, kind, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", BLOBS)
-@pytest.mark.parametrize("estimator", [PCPA, CESBNMI, MREC])
+@pytest.mark.parametrize("estimator", [PCPA, CESBNMI, MREC, ConsensusClustering])
 def test_every_estimator(estimator, kind):
     sizes, d, n_far = BLOBS[kind]
     X, truth = separated(sizes, d)
@@ -126,3 +127,41 @@ def test_a_disputed_group_of_outliers_gives_way_to_a_better_border():
     H = Ensemble(table, backend="cpu").H
     labels = reviewed(H, (H.codes.table[-1] == H.n_clusters - 1).astype(int), 2, np.ones(20))
     assert sorted(np.bincount(labels, H.counts)) == [300, 320]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_clean_classes_stay_apart_where_fine_members_agree_on_their_parts(seed):
+    X, truth = far_blobs(np.random.default_rng(seed), [10] * 30, 2)
+    assert ari(truth, CESBNMI(30, backend="cpu", random_state=seed).fit_predict(X)) == 1
+
+
+def halving_table(rng, sizes, m, n_isolating):
+    """Partitions halve the first class in any direction. Most lump the last with one half."""
+    truth = np.repeat(np.arange(3), sizes)
+    angles = np.where(truth == 0, rng.random(len(truth)), 0)
+    table = ((angles[:, None] + rng.random(m)) % 1 < 0.5).astype(int)
+    table[truth == 1] = 2
+    table[truth == 2, :n_isolating] = 3
+    return table, truth
+
+
+@pytest.mark.parametrize("method", ["nwca", "pcpa", "hbgf", "kcc"])
+def test_a_rare_class_that_few_partitions_can_afford_stays(method):
+    table, truth = halving_table(np.random.default_rng(0), [3000, 100, 15], 20, 4)
+    assert ari(truth, combine(table, 3, method, literal=True, random_state=0).labels) < 0.5
+    assert ari(truth, combine(table, 3, method, random_state=0).labels) == 1
+
+
+def test_a_rare_group_does_not_displace_a_border_that_the_partitions_keep():
+    truth = np.repeat(np.arange(3), [1000, 1000, 15])
+    table = np.tile(truth[:, None] % 2, 20)
+    table[truth == 2, :8] = 2
+    assert ari(truth % 2, combine(table, 2).labels) == 1
+
+
+@pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
+def test_a_wild_value_does_not_squash_its_feature_in_mrec(container):
+    X, truth = np.random.default_rng(0).normal(size=(121, 3)), np.arange(120) % 2
+    X[:120, 0] += 20 * truth
+    X[120, 0] = 1e4
+    assert_found(truth, MREC(2, backend="cpu", random_state=0).fit_predict(container(X)), least=1)

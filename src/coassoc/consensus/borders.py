@@ -1,7 +1,7 @@
 """How much the partitions support a border between two groups of rows.
 
 A partition that keeps the groups apart supports the border, and one that cuts across both
-contradicts it. One that lumps them together says nothing, since it may just be too coarse. With a
+contradicts it. One that lumps them together says little, since it may just be too coarse. With a
 and b the groups' shares in one partition's clusters, the support is 1 - cos(a, b), out of the
 share 1 - a·b of pairs that the partition parts. Random relabelling lowers both alike.
 """
@@ -21,8 +21,10 @@ from coassoc.ensemble.hypergraph import Hypergraph
 
 _FEW = 3
 _FEW_SHARE = 0.1  # of the mean cluster, if that is fewer
-_ENOUGH = 3  # times a few companions, from which a group's size no longer matters
+_ENOUGH = 2  # times a few companions, from which a group's size no longer matters
 _UNOPPOSED = 0.99
+_MOST = 0.75
+_LUMPING = 0.25  # of a vote against, from each partition that lumps the sides together
 _DOUBT = 0.5  # of a partition, so that a few that agree prove less than many
 
 
@@ -50,6 +52,7 @@ class Borders:
         self.H, self.weights = H, weights / weights[weights > 0].mean()
         self.counts, self.owners = to_host(H.counts), owners_of(H.codes.offsets)
         self.few, self.mean_size = few_points(H.n_points, n_clusters), H.n_points / n_clusters
+        self.enough = _ENOUGH * self.few
         self.highest_worth = 1 - _DOUBT / (self.weights.sum() - 1 + _DOUBT)
 
     def group(self, rows: np.ndarray) -> Group:
@@ -69,23 +72,36 @@ class Borders:
 
         It is the border's share of support, less if a side's points have few companions.
         """
-        support, parted = self._votes(groups, others)
+        support, parted, voters = self._votes(groups, others)
+        doubt = _DOUBT + _LUMPING * (voters - parted)
         fewest = np.minimum.outer(*([g.companions for g in side] for side in (groups, others)))
-        return support / (parted + _DOUBT) * (fewest / (_ENOUGH * self.few)).clip(0, 1)
+        return support / (parted + doubt) * (fewest / self.enough).clip(0, 1)
 
-    def is_unopposed(self, first: Group, second: Group) -> bool:
-        """Tell whether next to no partition cuts across the border, however little it weighs."""
+    def is_certain(self, first: Group, second: Group) -> bool:
+        """Tell whether next to no partition cuts across the border, or most keep it sharply.
+
+        Every partition with a say counts alike here, however little it weighs.
+        """
         equal = copy.copy(self)
         equal.weights = np.sign(self.weights)
-        support, parted = equal._votes([first], [second])
-        return bool(support[0, 0] > _UNOPPOSED * parted[0, 0])
+        support, parted, _ = equal._votes([first], [second])
+        return support[0, 0] > _UNOPPOSED * parted[0, 0] or self.sharpness(first, second) > _MOST
+
+    def sharpness(self, first: Group, second: Group) -> float:
+        """Return the share of the partitions that keep the two sides wholly apart."""
+        _, left, right = np.intersect1d(first.clusters, second.clusters, return_indices=True)
+        terms, owners = first.units[left] * second.units[right], self.owners[first.clusters[left]]
+        cosines = np.bincount(owners, terms, len(self.weights))
+        voters = first.labelled & second.labelled & (self.weights > 0)
+        return float((cosines[voters] < 1 - _UNOPPOSED).sum() / max(1, voters.sum()))
 
     def _votes(self, groups: Sequence[Group], others: Sequence[Group]) -> list[np.ndarray]:
-        """Return the summed support, and the summed share of pairs that are parted."""
+        """Return the summed support, share of pairs that are parted, and weight of the voters."""
         left, right = (np.array([g.labelled for g in side]) for side in (groups, others))
         # Less one, since a single partition supports any border that its own errors draw.
-        voters = (left * self.weights) @ right.T - 1
-        return [(voters - self.products(groups, others, f)).clip(0) for f in ("units", "shares")]
+        voters = ((left * self.weights) @ right.T - 1).clip(0)
+        votes = [(voters - self.products(groups, others, f)).clip(0) for f in ("units", "shares")]
+        return [*votes, voters]
 
     def products(self, groups: Sequence[Group], others: Sequence[Group], field: str) -> np.ndarray:
         if len(groups) > 2:
@@ -103,6 +119,11 @@ class Borders:
         voters = self.weights[self.owners, None]
         sums = self._summed(rows, np.hstack([self._columns(groups, "shares"), voters]))
         return sums[:, :-1] / np.maximum(sums[:, -1:], 1e-30)
+
+    def cohesion(self, group: Group) -> float:
+        """Return the mean co-association within a group."""
+        together = self.weights[self.owners[group.clusters]] @ group.shares**2
+        return float(together / (self.weights @ group.labelled or 1))
 
     def _summed(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         backend = self.H.backend

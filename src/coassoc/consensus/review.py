@@ -2,8 +2,8 @@
 
 A method may spend a cluster on stray points or on an arbitrary half of a class, and then has to
 leave two classes in one. So the best border inside any cluster is traded for the weakest one
-between clusters, for as long as it is clearly better. Points that the partitions outvote are
-moved. A sound cut comes back untouched.
+between clusters, for as long as it is clearly better, and then for any rare class. Points that the
+partitions outvote are moved. A sound cut comes back untouched.
 """
 
 from __future__ import annotations
@@ -15,13 +15,15 @@ import numpy as np
 
 from coassoc.backends import get_backend, require_memory
 from coassoc.consensus.borders import Borders, Group
+from coassoc.consensus.rare import rare_classes
 from coassoc.consensus.splits import NO_SPLIT, Split, split_by_sample, split_by_tree
 from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.numerics.linkage.tree import Merges
 
 _CLEARLY = 3  # times the odds
-_WEAKER = 0.92  # of the worth of a border that no partition opposes
+_WEAKER = 0.96  # of the worth of a certain border
 _OUTVOTED = 1.25  # times as many votes against a row's own cluster as against another
+_MISFIT = 0.5  # of the mean co-association within its cluster, below which a row may move
 _ROUNDS = 3  # of placing
 _NEAREST = 8  # groups, to which a group's rows can move
 _SIZEABLE = 0.1  # of the mean cluster
@@ -51,7 +53,7 @@ def reviewed(
     require_memory(borders.H.backend, 56 * count**2, purpose, "Pass literal=True.")
     given = _groups(borders, labels)
     groups = _placed(borders, given)
-    traded = _traded(borders, groups, n_clusters, tree)
+    traded = _with_rare_classes(borders, _traded(borders, groups, n_clusters, tree))
     if traded is not groups:
         return _labels(borders, _placed(borders, traded))
     return None if groups is given or only_if_traded else _labels(borders, groups)
@@ -78,7 +80,7 @@ def _placed(borders: Borders, groups: list[Group]) -> list[Group]:
 
 
 def _moved(borders: Borders, groups: list[Group]) -> list[Group]:
-    """Move each row that most partitions put with another class, and clearly fewer with its own."""
+    """Move each misfit that most partitions put with another class, and fewer with its own."""
     labels, nearness = _labels(borders, groups), borders.products(groups, groups, "units")
     before, classes = labels.copy(), np.flatnonzero([group.companions > 1 for group in groups])
     for at, group in enumerate(groups):
@@ -87,6 +89,9 @@ def _moved(borders: Borders, groups: list[Group]) -> list[Group]:
         support = borders.support(group.rows, [group, *(groups[other] for other in rivals)])
         against = 1 + 1e-6 - support
         is_outvoted = against.min(axis=1) < np.minimum(0.5, against[:, 0] / _OUTVOTED)
+        # Partitions divide a large class, so its rows may well be more often with a small one.
+        if group.companions >= borders.enough:
+            is_outvoted &= support[:, 0] < _MISFIT * borders.cohesion(group)
         if not is_outvoted.all():
             labels[group.rows[is_outvoted]] = rivals[support[is_outvoted].argmax(axis=1) - 1]
     return groups if np.array_equal(labels, before) else _groups(borders, labels)
@@ -115,7 +120,27 @@ def _traded(borders: Borders, groups: list[Group], n_clusters: int, tree: Tree) 
         split, parents = max(offers, key=lambda offer: offer[0].worth)
         groups, worths = _replaced(borders, groups, worths, parents, list(split.sides))
         if len(groups) > n_clusters:
+            # The new border comes last. It may have won by certainty, and must not go at once.
+            worths[-1, -2] = worths[-2, -1] = max(split.worth, np.nextafter(weakest, 1))
             groups, worths = _without_weakest(borders, groups, worths)
+    return groups
+
+
+def _with_rare_classes(borders: Borders, groups: list[Group]) -> list[Group]:
+    """Trade the weakest border for a rare class, if far fewer partitions keep that border."""
+    for rows, share in rare_classes(borders):
+        labels, rare = _labels(borders, groups), borders.group(rows)
+        homes = np.unique(labels[rows]).tolist()
+        if len(groups) < 2 or homes[0] < 0 or min(groups[at].size for at in homes) < 2 * rare.size:
+            continue
+        rests = [
+            borders.group(np.setdiff1d(group.rows, rows)) if at in homes else group
+            for at, group in enumerate(groups)
+        ]
+        pair = _weakest_pair(borders.worth(rests, rests))
+        if share > _CLEARLY * borders.sharpness(*(rests[at] for at in pair)):
+            both = borders.group(np.union1d(*(rests[at].rows for at in pair)))
+            groups = [*(rest for at, rest in enumerate(rests) if at not in pair), both, rare]
     return groups
 
 
@@ -127,14 +152,21 @@ def _weakest_pair(worths: np.ndarray) -> list[int]:
 def _displaces(borders: Borders, split: Split, worth: float, sides: list[Group]) -> bool:
     """Tell whether a split should replace the border of this worth between two `sides`.
 
-    If most partitions support that border, it stands against all but an unopposed one. Around a
-    small group it must also be the better border, since groups of outliers are well supported too.
+    If most partitions support that border, it stands against all but a certain one. Groups of
+    outliers are well supported too, so a small group gives way more easily and wins less easily.
     """
-    if worth < 0.5:
-        return _beats(split.worth, worth)
-    if worth < split.worth and _is_small(borders, sides) and not _is_small(borders, split.sides):
+    if worth < 0.5 and _beats(split.worth, worth):
         return True
-    return worth < _WEAKER * split.worth and borders.is_unopposed(*split.sides)
+    if split.worth <= 0.5:
+        return False
+    was_small, is_small = _is_small(borders, sides), _is_small(borders, split.sides)
+    if was_small and not is_small:
+        return worth < split.worth or (
+            borders.is_certain(*split.sides) and not borders.is_certain(*sides)
+        )
+    if is_small and not was_small and not _beats(split.worth, worth):
+        return False
+    return worth < _WEAKER * split.worth and borders.is_certain(*split.sides)
 
 
 def _is_small(borders: Borders, sides: Sequence[Group]) -> bool:
@@ -159,7 +191,8 @@ def _best_split(borders: Borders, group: Group, tree: Tree) -> Split:
     if len(rows) < 2:
         return found
     own = split_by_tree(borders, group, rows, merges.among(places[rows]), least)
-    return found if _beats(found.worth, own.worth) else own
+    is_better = found.worth > own.worth and borders.is_certain(*found.sides)
+    return found if is_better or _beats(found.worth, own.worth) else own
 
 
 def _without_weakest(
