@@ -88,8 +88,8 @@ def call(*command: object, cwd: Path | None = None) -> None:
 def main(arguments: list[str]) -> None:
     if not arguments:
         sys.exit(__doc__)
-    if sys.version_info < (3, 11):  # noqa: UP036 (any Python may be the one that runs this file)
-        sys.exit("coassoc needs Python 3.11 or later.")
+    if sys.version_info < (3, 14):
+        sys.exit("coassoc needs Python 3.14 or later.")
     command, *rest = arguments
     install(extras_for(command, cuda_major()))
     if command == "test":

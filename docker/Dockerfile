@@ -1,14 +1,10 @@
 # Build from the repository's root: docker build -f docker/Dockerfile -t coassoc .
-# The CUDA libraries come from wheels, so the smallest CUDA base image is enough.
-FROM nvidia/cuda:13.0.2-base-ubuntu24.04 AS python
-RUN apt-get update \
-    && apt-get install -y --no-install-recommends "python3=3.12.*" \
-    && rm -rf /var/lib/apt/lists/*
+# The CUDA libraries come from wheels, so a plain Python image is enough.
+FROM python:3.14-slim AS python
+# What the NVIDIA Container Toolkit needs to pass the driver in.
+ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 FROM python AS build
-RUN apt-get update \
-    && apt-get install -y --no-install-recommends "python3-venv=3.12.*" \
-    && rm -rf /var/lib/apt/lists/*
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY kernels kernels

@@ -31,7 +31,7 @@ import multiprocessing, signal, threading, joblib
 print(fit())
 with multiprocessing.get_context("fork").Pool(1) as pool:
     print(pool.apply(fit))
-for kind in ("multiprocessing", "loky"):
+for kind in (multiprocessing.get_context("fork"), "loky"):
     print(*joblib.Parallel(2, backend=kind)([joblib.delayed(fit)()]))
 
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,40 +24,38 @@ class _FitsAndPredicts(Protocol):
     def fit_predict(self, X: Any, /) -> object: ...
 
 
-Data: TypeAlias = Shaped | Sequence[Shaped | Sequence[float]]
+type Data = Shaped | Sequence[Shaped | Sequence[float]]
 """A row of features for each point."""
 
-Features: TypeAlias = Data | Mapping[str, Data]
+type Features = Data | Mapping[str, Data]
 """The same, or several named blocks of features for the same points."""
 
-Labeling: TypeAlias = Shaped | Sequence[Hashable]
+type Labeling = Shaped | Sequence[Hashable]
 """A label for each point."""
 
-LabelTable: TypeAlias = Shaped | Sequence[Labeling] | Mapping[Any, Labeling]
+type LabelTable = Shaped | Sequence[Labeling] | Mapping[Any, Labeling]
 """A row for each point, and a column for each partition; or a dict of the partitions."""
 
-Vector: TypeAlias = Shaped | Sequence[float]
+type Vector = Shaped | Sequence[float]
 """A number for each point, cluster or partition."""
 
-Result: TypeAlias = NDArray[Any]
+type Result = NDArray[Any]
 """Typed as a NumPy array. CuPy, pandas and Dask input give their own counterparts of it."""
 
-Count: TypeAlias = int | np.integer[Any]
-ClusterCount: TypeAlias = Count | Literal["auto"] | Iterable[Count]
-Seed: TypeAlias = Count | np.random.Generator | np.random.RandomState | None
-Metric: TypeAlias = Literal["euclidean", "cosine", "correlation", "spearman"]
-OnError: TypeAlias = Literal["raise", "skip"]
-Average: TypeAlias = Literal["arithmetic", "geometric", "min", "max"]
-Selection: TypeAlias = Literal[
-    "clusters", "joint", "grouped", "hierarchical", "adaptive", "validity"
-]
-CoAssociationKind: TypeAlias = Literal["mean", "eac", "eeac", "itou", "monti"]
+type Count = int | np.integer[Any]
+type ClusterCount = Count | Literal["auto"] | Iterable[Count]
+type Seed = Count | np.random.Generator | np.random.RandomState | None
+type Metric = Literal["euclidean", "cosine", "correlation", "spearman"]
+type OnError = Literal["raise", "skip"]
+type Average = Literal["arithmetic", "geometric", "min", "max"]
+type Selection = Literal["clusters", "joint", "grouped", "hierarchical", "adaptive", "validity"]
+type CoAssociationKind = Literal["mean", "eac", "eeac", "itou", "monti"]
 
-Member: TypeAlias = str | _Fits | _FitsAndPredicts
+type Member = str | _Fits | _FitsAndPredicts
 """A family's name, or a scikit-learn-style clusterer."""
 
-MemberChoice: TypeAlias = Member | Sequence[Member]
+type MemberChoice = Member | Sequence[Member]
 
-StabilityMeasure: TypeAlias = (
+type StabilityMeasure = (
     Literal["bnmi", "nmi", "max", "apmm"] | Callable[[NDArray[np.int64]], ArrayLike]
 )

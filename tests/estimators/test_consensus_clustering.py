@@ -85,7 +85,9 @@ def test_a_wide_feature_of_noise_derails_neither_fit_nor_predict(backend, widths
     data = np.column_stack(
         [data, np.random.default_rng(0).normal(size=(180, len(widths))) * widths]
     )
-    assert canonical(fit(data[::2], backend=backend).predict(data)) == canonical(truth)
+    with pytest.warns(ConsensusWarning, match="alone decides"):
+        model = fit(data[::2], backend=backend)
+    assert canonical(model.predict(data)) == canonical(truth)
 
 
 @pytest.mark.parametrize("levels", [1, 2, 5])
@@ -93,7 +95,8 @@ def test_a_wide_feature_still_decides_if_the_others_are_noise(levels):
     rng, truth = np.random.default_rng(0), np.arange(400) % 2
     data = np.column_stack([3 * truth + rng.normal(size=400), rng.normal(size=(400, 3)) / 20])
     data = np.column_stack([data, rng.integers(levels, size=400) / 50])
-    assert normalized_mutual_info_score(truth, fit(data, 2).labels_) > 0.5
+    with pytest.warns(ConsensusWarning, match="Column 0"):
+        assert normalized_mutual_info_score(truth, fit(data, 2).labels_) > 0.5
 
 
 @pytest.mark.parametrize("copies", [20, [2000] + [1] * 79])

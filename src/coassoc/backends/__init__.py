@@ -6,14 +6,14 @@ import functools
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
 from coassoc.backends.base import Array, Backend
 from coassoc.backends.cards import installation_advice
 
-BackendName: TypeAlias = Literal["auto", "cuda", "cpu"]
+type BackendName = Literal["auto", "cuda", "cpu"]
 
 SMALL_ROWS, SMALL_VALUES = 10_000, 1_000_000
 """Under "auto", host data below both stays on the CPU, which ends before a card has warmed up."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from enum import IntEnum
 from types import ModuleType
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-Array: TypeAlias = Any
+type Array = Any
 """A NumPy array on the CPU backend, a CuPy array on the CUDA backend."""
 
 LANES = 16
@@ -47,7 +47,7 @@ class SparseRows(NamedTuple):
         return self._replace(starts=self.starts[rows], stops=self.stops[rows])
 
 
-Points: TypeAlias = Array | SparseRows
+type Points = Array | SparseRows
 """float32 rows with no entry above 1 in magnitude."""
 
 
@@ -161,7 +161,7 @@ def owners_of(offsets: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
-CentreFinder: TypeAlias = Callable[[Array, np.ndarray], Array]
+type CentreFinder = Callable[[Array, np.ndarray], Array]
 
 
 class Backend(Protocol):

@@ -7,12 +7,9 @@ import inspect
 import re
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from coassoc.backends import MEMORY_ADVICE, get_backend, is_on_device
-
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
 _CARD_IS_FULL = re.compile("OutOfMemoryError|out_of_memory")  # CuPy's class, RMM's message
 
@@ -34,13 +31,15 @@ def card_of(value: Any) -> int | None:
     return None
 
 
-def placed(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+def placed[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Run on the card of the first argument that lies on one, and explain a card that is full."""
 
     name = function.__qualname__.removesuffix(".__init__")
 
     @functools.wraps(function)
-    def call(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         card = card_of(dict(enumerate((*arguments, *options.values()))))
         with nullcontext() if card is None else get_backend("cuda").xp.cuda.Device(card):
             try:

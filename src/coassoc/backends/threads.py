@@ -13,13 +13,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import numba
 from threadpoolctl import OpenBLASController, ThreadpoolController
-
-_Result = TypeVar("_Result")
 
 _WORTH_A_THREAD = 500_000
 _COST_OF_A_SLICE = 2e9  # short enough for Ctrl-C to be noticed soon
@@ -64,7 +62,7 @@ def spread(task: Callable[..., None], count: int, cost: float, *arguments: Any) 
                 other.result()
 
 
-def each(function: Callable[[int], _Result], count: int, cost: float) -> list[_Result]:
+def each[Result](function: Callable[[int], Result], count: int, cost: float) -> list[Result]:
     """Return `function(i)` for i in range(count), computed as `spread` would."""
     results = {}
 

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse
 
 import coassoc
-from coassoc import UELM, Ensemble, __version__, combine, members
+from coassoc import UELM, Ensemble, MontiConsensus, __version__, combine, members
 from coassoc.backends import get_backend, to_host
 from coassoc.backends.base import Moves
 from coassoc.backends.cards import Card, list_cards
@@ -60,6 +60,7 @@ def jobs() -> dict[str, Callable[[str], Any]]:
     table = np.where(rng.random(table.shape) < 0.1, rng.integers(-1, 6, table.shape), table)
     return {
         **{name: partial(_fit, getattr(coassoc, name), X) for name in ESTIMATORS.values()},
+        "MontiConsensus": partial(_resample, X),
         "UELM": partial(_embed, X),
         "k-means on sparse rows": partial(_kmeans, scipy.sparse.csr_array(X * (X > 0))),
         "single linkage": partial(_combine, "eac", table, linkage="single"),
@@ -73,6 +74,11 @@ def jobs() -> dict[str, Callable[[str], Any]]:
 def _fit(kind: Any, X: np.ndarray, backend: str) -> np.ndarray:
     model = kind(n_clusters=_N_CLUSTERS, n_partitions=6, backend=backend, random_state=0)
     return np.append(model.fit(X).labels_, model.predict(X[::5]))
+
+
+def _resample(X: np.ndarray, backend: Any) -> np.ndarray:
+    model = MontiConsensus(_N_CLUSTERS, n_resamples=6, backend=backend, random_state=0)
+    return model.fit(X[:100]).labels_
 
 
 def _embed(X: np.ndarray, backend: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ import importlib.util
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,7 @@ class Matrix(NamedTuple):
     ids: list[Column]
 
 
-Contents: TypeAlias = list[Column] | Matrix
+type Contents = list[Column] | Matrix
 
 
 def read_file(path: Path, options: argparse.Namespace, as_labels: bool) -> Contents:
@@ -117,7 +117,7 @@ def _read_h5ad(path: Path, options: argparse.Namespace, as_labels: bool) -> Cont
     with h5py.File(path, "r") as file:
         if "obs" not in file:
             raise ValueError(f"{path} has no obs table, so it is not an AnnData file.")
-        obs = read_elem(file["obs"])
+        obs: Any = read_elem(file["obs"])
         names = Column(obs.index.name or "obs_names", 0, pa.array(obs.index), is_index=True)
         columns = [
             Column(name, at + 1, pa.array(obs[name].astype("string")))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from coassoc.numerics.kmeans import best_kmeans
 from coassoc.numerics.transfer_cut import by_degrees
 from coassoc.scores.weights import row_weights
 
-Strips: TypeAlias = Callable[[], Iterator[Array]]
+type Strips = Callable[[], Iterator[Array]]
 """Yields the rows of an n x K matrix in blocks, as often as it is called."""
 
 _NULL = 1e-12  # an eigenvalue below this is rounding

@@ -9,7 +9,6 @@ partitions outvote are moved. A sound cut comes back untouched.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -28,7 +27,7 @@ _ROUNDS = 3  # of placing
 _NEAREST = 8  # groups, to which a group's rows can move
 _SIZEABLE = 0.1  # of the mean cluster
 
-Tree: TypeAlias = tuple[Merges, np.ndarray] | None
+type Tree = tuple[Merges, np.ndarray] | None
 """A method's merges and each row's place in them, or -1."""
 
 

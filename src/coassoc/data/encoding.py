@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -17,7 +17,7 @@ from coassoc.data.gaps import Imputer, centres_and_scales, sample_by_value
 from coassoc.storage.parts import stored
 from coassoc.validation import check_with_gaps, gaps_error, record_features, warn
 
-CloudTest: TypeAlias = Callable[[np.ndarray], bool]
+type CloudTest = Callable[[np.ndarray], bool]
 """Tells whether shuffled rows of numbers are one cloud, with no groups in it."""
 
 _TESTED_ROWS = 2048

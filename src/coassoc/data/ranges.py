@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -120,7 +120,7 @@ class RankedRows(CentredRows):
         return ranks.reshape(n, d)
 
 
-RowRescaler: TypeAlias = UnitRows | CentredRows
+type RowRescaler = UnitRows | CentredRows
 ROW_RESCALERS: dict[str, RowRescaler | None] = {
     "euclidean": None,
     "cosine": UnitRows(),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -20,7 +20,7 @@ from coassoc.data.rows import MemoryRows, Rows, Step
 from coassoc.data.streamed_rows import StreamedRows
 from coassoc.validation import check_data, is_dask, is_dict, record_features, warn
 
-Encoder: TypeAlias = Encoding | Blocks
+type Encoder = Encoding | Blocks
 """Turns new rows into a checked matrix, as it did those of the fit."""
 
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,10 +15,10 @@ from coassoc.backends.base import Array, Backend
 from coassoc.data.form import Form
 from coassoc.data.ranges import column_extremes
 
-Step: TypeAlias = Callable[[Backend, Any], Any]
+type Step = Callable[[Backend, Any], Any]
 """A pure function of some rows, so that Dask can redo a lost worker's tasks."""
 
-Merge: TypeAlias = Callable[[Any, Any], Any]
+type Merge = Callable[[Any, Any], Any]
 
 
 def add(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ They are float64 throughout: ΦᵀLΦ is their difference, and λ magnifies its 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from coassoc.backends import occurrences, require_memory, row_blocks, to_host
 from coassoc.backends.base import Array, Backend, Codes, SparseRows
 from coassoc.progress import progress_bar
 
-Activations: TypeAlias = Callable[[Any], Array]
+type Activations = Callable[[Any], Array]
 """Returns the rows of Φ that a slice or an array picks."""
 
 _NULL = 1e-13  # of the trace of ΦᵀΦ: a direction with less is rounding

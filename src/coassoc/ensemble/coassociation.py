@@ -18,7 +18,7 @@ from coassoc.storage.state import Stored
 from coassoc.typing import CoAssociationKind, Data, Result, Vector
 from coassoc.validation import check_choice, check_count, check_weights
 
-MATRICES = get_args(CoAssociationKind)
+MATRICES = get_args(CoAssociationKind.__value__)
 _RADIX = 4096  # two counts below it pack exactly into one float32
 
 

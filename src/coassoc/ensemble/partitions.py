@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
@@ -33,7 +33,7 @@ from coassoc.storage.parts import stored
 from coassoc.storage.state import Stored
 from coassoc.typing import CoAssociationKind, LabelTable, Result, Vector
 
-Labeller: TypeAlias = Callable[[Backend, Any], Array]
+type Labeller = Callable[[Backend, Any], Array]
 """Labels checked rows as the members would: whole numbers (partitions, rows), -1 to abstain."""
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from coassoc.ensemble.label_tables import read_table
 from coassoc.ensemble.partitions import Ensemble, as_ensemble
 from coassoc.validation import is_dask
 
-_Counted: TypeAlias = tuple[np.ndarray, np.ndarray] | None
+type _Counted = tuple[np.ndarray, np.ndarray] | None
 """Distinct rows and their counts, or None once there are too many."""
 
 _LARGEST_LABEL = 2**40  # `Ensemble.encode` packs a label and its partition into one integer

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -25,8 +25,6 @@ from coassoc.graphs.vertices import Vertices, choose_vertices, take_rows
 from coassoc.graphs.views import Views
 from coassoc.numerics.eigen import leading_eigenpairs
 from coassoc.numerics.transfer_cut import by_degrees
-
-_Result = TypeVar("_Result")
 
 PLAIN, SCALED = 0, 1
 VIEW_WEIGHTS = (0.27, 0.73)
@@ -211,7 +209,9 @@ class Neighbourhood:
         return np.random.default_rng([self._seed, view, limit])
 
 
-def _by_view(backend: Backend, function: Callable[[int], _Result], cost: float) -> list[_Result]:
+def _by_view[Result](
+    backend: Backend, function: Callable[[int], Result], cost: float
+) -> list[Result]:
     """On the CPU, the views go side by side. Other threads would not know a GPU's stream."""
     return each(function, len(VIEW_WEIGHTS), cost * (backend.xp is np))
 

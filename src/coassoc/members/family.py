@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,12 +11,12 @@ from coassoc.data.workspace import Workspace
 from coassoc.ensemble import Labeller
 from coassoc.graphs.neighbourhood import Neighbourhood
 
-Members: TypeAlias = tuple[Array, Labeller | None]
+type Members = tuple[Array, Labeller | None]
 """Labels (members, n), negative to abstain, and the way to label new rows if there is one."""
 
-Family: TypeAlias = Callable[[Workspace, np.ndarray, np.random.Generator], Members]
+type Family = Callable[[Workspace, np.ndarray, np.random.Generator], Members]
 """Makes one member for each of the cluster counts, all at once."""
 
 
-GraphFamily: TypeAlias = Callable[[Neighbourhood, np.ndarray, np.random.Generator], Array]
+type GraphFamily = Callable[[Neighbourhood, np.ndarray, np.random.Generator], Array]
 """Likewise, but gives labels (members, vertices). Each row follows its nearest vertex."""

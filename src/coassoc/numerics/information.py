@@ -8,7 +8,7 @@ from typing import get_args
 from coassoc.backends.base import Array
 from coassoc.typing import Average
 
-AVERAGES = get_args(Average)
+AVERAGES = get_args(Average.__value__)
 _ROUNDING = 1e-12  # far below the entropy of one point apart from a billion
 
 

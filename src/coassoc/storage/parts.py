@@ -11,7 +11,7 @@ import pickle
 import sys
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -20,23 +20,25 @@ from coassoc.backends import is_on_device, to_host
 from coassoc.validation import is_dask
 
 _TAG = "@"
-_Class = TypeVar("_Class", bound=type)
 _CLASSES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
 _OMITTED: dict[str, tuple[str, ...]] = {}
 
 
-def stored(
+def stored[Class: type](
     tag: str, *, omit: tuple[str, ...] = (), public: str | None = None
-) -> Callable[[_Class], _Class]:
+) -> Callable[[Class], Class]:
     """Let a class be part of a state, without its cached properties and the fields in `omit`.
 
     `public` is the module that users import it from, by which a pickle of it then names it.
     """
 
-    def register(cls: _Class) -> _Class:
+    def register(cls: Class) -> Class:
         _CLASSES[tag], _TAGS[cls], _OMITTED[tag] = cls, tag, omit
-        cls.__module__ = public or cls.__module__
+        if public:
+            cls.__module__ = public
+            if "__firstlineno__" in vars(cls):  # it would point into the wrong file
+                delattr(cls, "__firstlineno__")
         return cls
 
     return register

@@ -31,7 +31,7 @@ def spanning_forest(similarity: Similarity) -> Merges:
             best = np.unique(pieces[offers.first], return_index=True)[1]
             edges = Merges.joined([edges, offers.take(best)])
             before, pieces = pieces.max(), edges.pieces(n)
-            bar.update(before - pieces.max())
+            bar.update(int(before - pieces.max()))
     # Ties can close cycles.
     graph = scipy.sparse.coo_array((-edges.levels, (edges.first, edges.second)), shape=(n, n))
     forest = minimum_spanning_tree(scipy.sparse.csr_matrix(graph)).tocoo()
