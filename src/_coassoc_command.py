@@ -1,6 +1,7 @@
 """The entry point of `coassoc`. It lies outside the package so as to run before its imports."""
 
 import gc
+import os
 import signal
 
 
@@ -12,6 +13,8 @@ def main() -> int:
     # They also make many lasting objects. Searching those for garbage, as they are made and
     # again at exit, would take a third of a small job's time.
     gc.disable()
+    # Arrow's allocator would reserve addresses by the gigabyte, and `ulimit -v` counts them.
+    os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "0")
     from coassoc import cli
 
     command = cli.load_command()
