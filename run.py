@@ -27,6 +27,7 @@ LOWEST_TESTS = (
     "tests/test_docstrings.py::test_the_examples_give_what_they_show",
     "tests/test_annotated.py",
     "tests/test_progress.py",
+    "tests/cli/test_formats.py",
     "tests/cli/test_reading.py",
     "tests/consensus/test_cuts.py",
     "tests/data/test_dask_combination.py",
@@ -74,7 +75,7 @@ def test_lowest(options: list[str]) -> None:
     add = (uv, "pip", "install", "--quiet", "--python", venv)
     lowest = ("--resolution=lowest-direct", "--refresh-package=coassoc")
     call(*add, *lowest, ".[anndata,balanced,dask,plot]", cwd=ROOT)
-    call(*add, "hypothesis", "numpydoc", "pytest", cwd=ROOT)
+    call(*add, "hypothesis", "numpydoc", "openpyxl", "pytest", cwd=ROOT)
     # Old releases call what their own, newer dependencies have deprecated.
     settings = ("-W", "ignore::DeprecationWarning", "-k", "not cuda")
     call(python, "-m", "pytest", *settings, *LOWEST_TESTS, *options, cwd=ROOT)

@@ -5,6 +5,8 @@ import pytest
 import without_cupy  # noqa: F401
 
 from coassoc.cli import main
+from coassoc.cli.arguments import build_parser
+from coassoc.cli.files import read_file
 
 
 class Outcome(NamedTuple):
@@ -34,6 +36,16 @@ def run(tmp_path, monkeypatch, capsys):
         return Outcome(status, printed.err.splitlines(), rows)
 
     return run
+
+
+@pytest.fixture
+def matrix_of(run):
+    """Read a file of that folder, as a command would."""
+
+    def matrix_of(name, *options, command="cluster"):
+        return read_file(build_parser().parse_args([command, name, "-o", "out.csv", *options]))
+
+    return matrix_of
 
 
 @pytest.fixture

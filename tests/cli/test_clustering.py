@@ -18,7 +18,7 @@ import coassoc
 from coassoc import combine
 from coassoc.cli import clustering
 from coassoc.cli.arguments import build_parser
-from coassoc.cli.choices import ESTIMATORS
+from coassoc.cli.choices import CLUSTER_METHODS
 
 X, TRUTH = make_blobs(60, 3, centers=3, random_state=3)
 IDS = [f"{row:03}" for row in range(60)]
@@ -40,9 +40,11 @@ def assert_wrote(outcome, expected_labels, expected_confidence):
     np.testing.assert_allclose(np.array(confidence, float), expected_confidence, atol=1e-6)
 
 
-@pytest.mark.parametrize("method", ESTIMATORS)
+@pytest.mark.parametrize("method", CLUSTER_METHODS)
 def test_cluster_equals_the_estimator(run, method):
-    model = getattr(coassoc, ESTIMATORS[method])(3, backend="cpu", random_state=5).fit(scale(X))
+    model = getattr(coassoc, CLUSTER_METHODS[method])(3, backend="cpu", random_state=5).fit(
+        scale(X)
+    )
     outcome = run("cluster", "data.csv", "--method", method, "--seed=5", "--standardize")
     assert_wrote(outcome, model.labels_, model.confidence_)
 
@@ -72,6 +74,9 @@ def test_k_is_auto_a_number_or_a_list(options, expected):
         (["data.csv", "-k", "2.5"], "'2.5' is not auto"),
         (["data.csv", "-k", "61"], "more than the number of rows"),
         (["data.csv", "--method=best"], "invalid choice"),
+        (["data.csv", "--method=pcpa", "--metric=cosine"], "needs --method consensus or monti"),
+        (["data.csv", "--method=monti", "--noise"], "--noise needs --method consensus."),
+        (["data.csv", "--metric=precomputed", "--standardize"], "takes none"),
         (["data.csv", "--id=name"], "no column 'name'"),
         (["data.csv", "-o", "absent/out.csv"], "Cannot write absent/out.csv"),
         (["data.csv", "-o", "out.parquet"], ".csv or .tsv"),
@@ -157,3 +162,90 @@ def test_levels_and_noise_add_their_columns(run):
     assert header == ["id", "cluster", "confidence", "outlier_score", *levels]
     assert [list(map(int, row[4:])) for row in rows] == model.levels_.tolist()
     assert run("cluster", "data.csv", "--levels", "--method", "pcpa").status != 0
+
+
+def test_noise_marks_the_far_rows(run):
+    np.save("far.npy", np.vstack([X, [[90, 0, 0], [0, -70, 0]]]))
+    _, messages, (_, *rows) = run("cluster", "far.npy", "--noise")
+    labels, _, scores = np.array(rows, float).T
+    assert labels[-2:].tolist() == [-1, -1]
+    assert adjusted_rand_score(TRUTH[labels[:-2] >= 0], labels[labels >= 0]) == 1
+    assert scores[-2:].min() > scores[:-2].max()
+    assert messages[-2].endswith(f"-1: {(labels < 0).sum()} rows")
+
+
+@pytest.mark.parametrize("method", ["consensus", "monti"])
+def test_metric_reaches_the_estimator(run, method):
+    rng = np.random.default_rng(0)
+    shapes = rng.normal(size=(3, 40))[TRUTH] + 0.2 * rng.normal(size=(60, 40))
+    np.save("shifted.npy", (shapes + rng.normal(0, 50, (60, 1))).T)
+    for metric, finds_the_shapes in (("Spearman", True), ("euclidean", False)):
+        options = "--transpose", "--method", method, "--metric", metric
+        labels = [row[0] for row in run("cluster", "shifted.npy", *options).rows[1:]]
+        assert (adjusted_rand_score(TRUTH, labels) == 1) == finds_the_shapes
+
+
+def test_monti_writes_every_k(run):
+    options = "-k2-4", "--levels", "--members=kmeans", "--resamples=10", "--metric=euclidean"
+    header, *rows = run("cluster", "data.csv", "--method=monti", *options).rows
+    settings = {"members": "kmeans", "metric": "euclidean", "backend": "cpu", "random_state": 0}
+    model = coassoc.MontiConsensus([2, 3, 4], n_resamples=10, **settings).fit(X)
+    assert header[3:] == ["level_2", "level_3", "level_4"]
+    expected = [model.labels_for(k) for k in (2, 3, 4)]
+    np.testing.assert_array_equal(np.array(rows)[:, 3:].astype(int).T, expected)
+
+
+def test_no_draft_exists_while_the_work_runs(run, monkeypatch):
+    def listing(*arguments, **options):
+        seen.extend(path.name for path in Path().iterdir())
+        return combine(*arguments, **options)
+
+    seen = []
+    monkeypatch.setattr(coassoc, "combine", listing)
+    assert run("combine", "labels.csv").status == 0
+    assert sorted(seen) == ["data.csv", "labels.csv"]
+
+
+def customers():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "spend": np.where(np.arange(60) % 9 == 4, np.nan, X[:, 0] * 1000),
+            "visits": X[:, 1],
+            "plan": np.array(["basic", "plus", "family"])[TRUTH],
+            "active": np.where(TRUTH == 0, "yes", "no"),
+            "remark": [f"called us about bill {number}" for number in rng.permutation(60)],
+            "segment": np.array(["north", "south", "west"])[TRUTH],
+        },
+        pd.Index(IDS, name="id"),
+    )
+
+
+def test_a_table_with_text_and_gaps_equals_the_estimator(run):
+    table = customers()
+    with pytest.warns(coassoc.ConsensusWarning, match="Prepared X"):
+        model = coassoc.ConsensusClustering(3, backend="cpu", random_state=0).fit(table.iloc[:, :4])
+    table.iloc[::7, 2] = table["plan"][::7].str.upper()
+    table.to_csv("customers.csv", sep=";", decimal=",", encoding="utf-16")
+    outcome = run("cluster", "customers.csv", "--ignore=segment", "--report=page.html")
+    assert_wrote(outcome, model.labels_, model.confidence_)
+    assert adjusted_rand_score(TRUTH, model.labels_) == 1
+    (prepared,) = (line for line in outcome.messages if "Prepared" in line)
+    assert "'plan' and 'active' as categories" in prepared
+    assert "coassoc: leaving out column 'remark', which holds free text" in outcome.messages
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert all(word in page for word in ("visits", "family", "segment", "north", "called us"))
+
+
+@pytest.mark.parametrize("method", ["pcpa", "monti"])
+def test_the_other_methods_take_text_and_gaps_too(run, method):
+    customers().to_csv("customers.csv")
+    labels = [row[1] for row in run("cluster", "customers.csv", "--method", method).rows[1:]]
+    assert adjusted_rand_score(TRUTH, labels) == 1
+
+
+def test_a_column_in_large_units_is_named(run):
+    table = pd.DataFrame(X, pd.Index(IDS, name="id"), list("abc"))
+    table.assign(income=np.random.default_rng(0).normal(0, 1e4, 60)).to_csv("units.csv")
+    (warning,) = (line for line in run("cluster", "units.csv").messages if "warning" in line)
+    assert re.search("Column 'income' spreads .* --standardize", warning)

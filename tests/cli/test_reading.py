@@ -10,8 +10,7 @@ import pytest
 import scipy.sparse
 
 from coassoc.cli.arguments import build_parser
-from coassoc.cli.columns import arrange
-from coassoc.cli.files import Matrix, read_file
+from coassoc.cli.files import read_file
 
 X = np.random.default_rng(0).normal(size=(30, 3)).round(3)
 NAMES = [f"s{row}" for row in range(30)]
@@ -19,6 +18,7 @@ PROTEINS = [f"sp|P{row}|A B C D E" for row in range(30)]
 COUNT = list(map(str, range(30)))
 PADDED = [f"{7 * row:04}" for row in range(30)]
 SPACED = [f"cell  {row}" for row in range(30)]
+PROSE = [f"Doe, J., no. {row}a" for row in range(30)]
 REPEATS = ["12", "7", "7", "103", "12"] * 6
 VERSIONS = [f"{row}.10" for row in range(30)]
 FRAME = pd.DataFrame(X, columns=list("abc"))
@@ -44,9 +44,7 @@ def save(text, name="data.csv"):
 
 def read(name, *options, command="cluster"):
     arguments = build_parser().parse_args([command, name, "-o", "out.csv", *options])
-    contents = read_file(arguments.input, arguments, command == "combine")
-    if not isinstance(contents, Matrix):
-        contents = arrange(contents, arguments, command == "combine")
+    contents = read_file(arguments)
     return contents.values, [column.text().to_pylist() for column in contents.ids]
 
 
@@ -120,6 +118,15 @@ READABLE = {
     "an id that reads as missing": (CLEAN.replace("s3,", "NA,"), [*NAMES[:3], "NA", *NAMES[4:]]),
     "id above numeric names": (CLEAN.replace("sample,a,b,c", "id,0.1,0.5,2"), NAMES),
     "bars and spaces in ids": (NAMED.set_axis(PROTEINS).to_csv(header=False), PROTEINS),
+    "cp1252": (PLAIN.replace("a", "ä€").encode("cp1252"), None),
+    "utf-16": (PLAIN.encode("utf-16"), None),
+    "prose and semicolons": (NAMED.set_axis(PROSE).to_csv(sep=";", header=False), PROSE),
+    "bars and decimal commas": (BARE.replace(",", "|").replace(".", ","), None),
+    "a title with a word for each column": ("My own data here\n" + NAMED.to_csv(sep="\t"), NAMES),
+    "a constant text": (FRAME.assign(Kind="x").to_csv(index=False), None),
+    "dates": (FRAME.assign(day="3.1.2020", at="2020-01-03 12:00").to_csv(index=False), None),
+    "an empty column": (FRAME.assign(note="").to_csv(index=False), None),
+    "names with a copy": (NAMED.set_axis([*NAMES[1:], "s1"]).to_csv(), [*NAMES[1:], "s1"]),
     "repeated names": (CLEAN.replace("a,b,c", "a,a,A"), NAMES),
 }
 
@@ -133,7 +140,7 @@ def test_same_as_a_clean_file(text, ids):
 ASKING = {
     "numbered columns": (pd.DataFrame(X).to_csv(index=False), "header or data", ["--header"]),
     "years": ("2019,2020,2021\n" + BARE, "header or data", ["--header"]),
-    "text column": (FRAME.assign(Kind="x").to_csv(index=False), "--ignore Kind", ["--ignore=KIND"]),
+    "percentages": (FRAME.assign(Up="5%").to_csv(index=False), "--ignore Up", ["--ignore=UP"]),
     "unnamed ids": (with_first("code", SHUFFLED), "--id code", ["--ignore", "1"]),
     "repeated ids": (with_first("store_id", [4] * 30), "named like an id", ["--ignore=store_id"]),
     "numbered groups": (with_first("Tier", np.arange(30) // 4), "counts up", ["--ignore=tier"]),
@@ -145,8 +152,7 @@ ASKING = {
         ["--ignore=batch"],
     ),
     "two samples": (with_first("patient", [0, 1] * 15), "--id patient", ["--ignore=patient"]),
-    "cp1252": (PLAIN.replace("a", "ä€").encode("cp1252"), "--encoding", ["--encoding=cp1252"]),
-    "utf-16": (PLAIN.encode("utf-16"), "--encoding", ["--encoding=utf-16"]),
+    "Shift JIS": (PLAIN.replace("a", "高、").encode("cp932"), "--encoding", ["--encoding=cp932"]),
     "numeric title": ("2020\n" + PLAIN, "--skip", ["--skip=1"]),
     "a comma in one column": (
         FRAME.assign(at="1,5").to_csv(sep="\t", index=False),
@@ -173,18 +179,17 @@ BROKEN = {
     "header alone": ("a,b,c\n", "no rows"),
     "short row": (PLAIN + "1,2\n", "has 2: '1,2'"),
     "long row": (PLAIN + "1,2,3,4\n", "has 4"),
-    "missing value": (
-        PLAIN + "1,NA,3\n",
-        "'b' has missing or infinite values (1, the first in data row 31",
-    ),
     "typo": (PLAIN + "1.2.3,2,3\n", "'a' holds '1.2.3' in data row 31"),
     "typo in the first row": ("1.5,oops,3.25\n" + BARE, "header or data"),
     "thousands beside decimal commas": (GERMAN + "x;1.234;2;3\n", "'1.234'"),
     "commas that may mark thousands": ("a\tb\n990\t1\n1,010\t2\n980\t1\n", "or thousands"),
     "unclosed quote": (PLAIN + '"1,2,3\n4,5,6\n', "has 1"),
     "ids alone": ("id\nx\ny\nz\n", "No column is left"),
-    "binary": (bytes(range(256)), "not utf-8 text"),
-    "late bad byte": ((PLAIN + BARE * 60).encode() + b"\xe4,2,3\n", "not utf-8 text"),
+    "binary": (bytes(range(256)), "not UTF-8, UTF-16 or cp1252 text"),
+    "late bad byte": ((PLAIN + BARE * 60).encode() + b"\x81,2,3\n", "or cp1252 text"),
+    "late letter": ((PLAIN + BARE * 60).encode() + b"\xe4,2,3\n", "holds 'ä' in data row 1,831"),
+    "prices": (FRAME.assign(price="$1,200").to_csv(), "'price' holds '$1,200'"),
+    "infinity": (PLAIN + "1,inf,3\n", "'b' holds 'inf' in data row 31"),
 }
 
 
@@ -306,7 +311,7 @@ def test_h5ad(refusal):
 
 
 @pytest.mark.parametrize(
-    "suffix", [".parquet", ".npy", ".npz", ".h5ad", ".xlsx", ".csv.gz", ".zip"]
+    "suffix", [".parquet", ".npy", ".npz", ".h5ad", ".xlsx", ".mtx", ".mat", ".csv.gz", ".zip"]
 )
 def test_a_file_that_is_not_what_its_suffix_says(refusal, suffix):
     assert f"data{suffix}" in refusal("cluster", save(CLEAN, f"data{suffix}"))
@@ -376,3 +381,56 @@ def test_an_id_with_a_copy_is_not_a_labeling(refusal, ids):
     table = pd.DataFrame({"cell_id": [*ids[:-1], ids[0]], "run": [0, 1, 2] * 10})
     assert "--id cell_id" in refusal("combine", save(table.to_csv(index=False)))
     assert read("data.csv", "--id=cell_id", command="combine")[0].shape == (30, 1)
+
+
+def test_patterns_pick_columns_unless_a_name_matches():
+    frame = NAMED.set_axis(["PC1", "PC2", "pc[3]"], axis=1).assign(umap_1=1.5, umap_2=2.5)
+    assert_reads(save(frame.to_csv()), NAMES, "--columns=pc*")
+    assert_reads("data.csv", NAMES, "--columns=PC?,pc[3]")
+    assert_reads("data.csv", NAMES, "--ignore=umap_[12]")
+
+
+@pytest.mark.parametrize(("n_cells", "decimal"), [(1400, "."), (1400, ","), (20_000, ".")])
+def test_measurements_do_not_vote(refusal, n_cells, decimal):
+    rng = np.random.default_rng(0)
+    runs = {"coarse": rng.integers(16, size=n_cells), "fine": rng.integers(300, size=n_cells)}
+    measured = {"n_genes": rng.integers(200, 3000, n_cells), "mito": rng.random(n_cells).round(2)}
+    name = save(pd.DataFrame(measured | runs).to_csv(sep=";", decimal=decimal))
+    assert "--ignore n_genes,mito" in refusal("combine", name)
+    values, _ = read(name, "--ignore=n_genes,mito", command="combine")
+    np.testing.assert_array_equal(values.T, list(runs.values()))
+    assert read(name, "--columns=n_genes", command="combine")[0].shape == (n_cells, 1)
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["0", "1,0", "1,1", "1,10", "-1"], [1, 2, 3, 4, -1]),
+        (["0", "1.1", "1.10", "1.2"], [0, 1, 2, 3]),
+        (["T cell", "T\xa0cell", "t  CELL ", "T cell\u200b", "B cell"], [1, 1, 1, 1, 0]),
+        (["na\xefve", "nai\u0308ve", "\xa0", "N/A", "old"], [2, 2, -1, -1, 3]),
+        (["AA", "Aa", "a", "A"], [1, 2, 3, 0]),
+    ],
+)
+def test_labels_are_told_apart_as_a_reader_would(cells, labels):
+    name = save(pd.DataFrame({"run": cells * 4, "other": 1}).to_csv(index=False, quoting=1))
+    assert read(name, command="combine")[0][:, 0].tolist() == labels * 4
+
+
+def test_many_genes_that_never_repeat_get_one_line(capsys):
+    counts = np.random.default_rng(0).integers(10**5, size=(30, 1000))
+    values, _ = read(save(pd.DataFrame(counts).add_prefix("g").to_csv(index=False)))
+    np.testing.assert_array_equal(values, counts)
+    assert len(capsys.readouterr().err.splitlines()) == 1
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", "\xa0,", "'."])
+def test_thousands_are_read_where_a_cell_shows_them(marks):
+    text = "a;b\n0.5;1,234.5\n1.5;12\n2.25;-1,010\n".translate(str.maketrans(",.", marks))
+    assert read(save(text))[0].tolist() == [[0.5, 1234.5], [1.5, 12], [2.25, -1010]]
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "n/a", "Null", "?"])
+def test_a_gap_among_features_is_nan(gap):
+    values, _ = read(save(PLAIN + f"1,{gap},3\n"))
+    np.testing.assert_array_equal(values, [*X, [1, np.nan, 3]])

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import codecs
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 from coassoc import __version__
-from coassoc.cli.choices import DEFAULT_ESTIMATOR, ESTIMATORS
+from coassoc.cli.choices import CLUSTER_METHODS, DEFAULT_ESTIMATOR, METRICS
 from coassoc.cli.messages import say
 from coassoc.consensus.names import MODULE_OF_METHOD
 
@@ -34,21 +35,27 @@ def build_parser() -> argparse.ArgumentParser:
     for name, (module, summary) in _COMMANDS.items():
         parsers[name] = commands.add_parser(name, help=summary, description=summary)
         parsers[name].set_defaults(function=f"{module}:{name}")
-    _add_job_options(parsers["cluster"], "DATA", list(ESTIMATORS), DEFAULT_ESTIMATOR)
+    _add_job_options(parsers["cluster"], "DATA", list(CLUSTER_METHODS), DEFAULT_ESTIMATOR)
     _add_job_options(parsers["combine"], "LABELS", list(MODULE_OF_METHOD), "nwca")
-    parsers["cluster"].add_argument(
-        "--standardize",
-        "--standardise",
-        action="store_true",
-        help="scale each feature to unit variance first",
-    )
-    for option, meaning in (
-        ("--levels", "also write the other levels that are worth looking at"),
-        ("--noise", "give outliers the cluster -1, and write each row's outlier score"),
-    ):
-        parsers["cluster"].add_argument(option, action="store_true", help=meaning)
+    parsers["cluster"].set_defaults(as_labels=False)
+    parsers["combine"].set_defaults(as_labels=True)
+    _add_cluster_options(parsers["cluster"])
     _add_engine_options(parsers["demo"])
     return parser
+
+
+def _add_cluster_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--metric", type=str.lower, choices=METRICS, help="default: euclidean; monti: correlation")
+    for *names, meaning in (
+        ("--standardize", "--standardise", "scale each feature to unit variance first"),
+        ("--levels", "also write the other levels that are worth looking at; monti: every k"),
+        ("--noise", "give outliers the cluster -1, and write each row's outlier score"),
+    ):
+        add(*names, action="store_true", help=meaning)
+    add = parser.add_argument_group("for --method monti").add_argument
+    add("--members", type=str.lower, choices=("hierarchical", "pam", "kmeans"))
+    add("--resamples", type=partial(_count, least=1), metavar="N", help="default: 200")
 
 
 def _add_engine_options(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +69,9 @@ def _add_job_options(
     parser: argparse.ArgumentParser, source: str, methods: list[str], method: str
 ) -> None:
     add = parser.add_argument
-    add("input", type=Path, metavar=source, help="CSV, TSV, Parquet, npy, npz or h5ad")
+    add(
+        "input", type=Path, metavar=source, help="CSV, TSV, xlsx, Parquet, npy, npz, mtx, mat, h5ad"
+    )
     add("-o", "--output", type=Path, required=True, metavar="OUT.csv", help="CSV or TSV")
     add(
         "-k",
@@ -77,7 +86,12 @@ def _add_job_options(
     _add_engine_options(parser)
     add("--progress", action=argparse.BooleanOptionalAction, help="default: on in a terminal")
 
-    add = parser.add_argument_group("columns, by name or by position from 1").add_argument
+    add("--transpose", action="store_true", help="cluster the file's columns, not its rows")
+    add("--key", help="the array of an npz, mat or h5ad file, or the sheet of a workbook")
+
+    add = parser.add_argument_group(
+        "columns, by name, position from 1 or pattern such as 'pc*'"
+    ).add_argument
     for option, meaning in (
         ("--id", "copy these to the output, and do not cluster them"),
         ("--ignore", "leave these out"),
@@ -85,14 +99,13 @@ def _add_job_options(
     ):
         add(option, action="append", default=[], metavar="A,B", help=meaning)
     add("--no-id", action="store_true", help="also use columns that look like ids")
-    add("--key", help="the array of an npz file, or the obsm entry of an h5ad file")
 
     add = parser.add_argument_group("delimited text, where detection needs help").add_argument
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
     add("--skip", type=_count, metavar="N", help="the number of lines above the table")
     add("--delimiter", type=_delimiter, help="one character, or tab")
     add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
-    add("--encoding", type=_encoding, default="utf-8", help="default: utf-8")
+    add("--encoding", type=_encoding, help="if it is not UTF-8, UTF-16 or cp1252")
 
 
 def _n_clusters(text: str) -> int | str | list[int]:
@@ -109,9 +122,9 @@ def _n_clusters(text: str) -> int | str | list[int]:
     return candidates[0] if len(candidates) == 1 else candidates
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0")
+def _count(text: str, least: int = 0) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least}")
     return int(text)
 
 

@@ -9,85 +9,137 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse
 from sklearn.preprocessing import StandardScaler
 
 import coassoc
-from coassoc import combine as combine_labels
-from coassoc.backends import get_backend
-from coassoc.cli.choices import DEFAULT_ESTIMATOR, ESTIMATORS
-from coassoc.cli.columns import arrange
-from coassoc.cli.files import Matrix, read_file, require_extra
-from coassoc.cli.messages import say
+from coassoc.backends import get_backend, require_memory
+from coassoc.cli.cells import Column
+from coassoc.cli.choices import CLUSTER_METHODS, DEFAULT_ESTIMATOR, METHODS_WITH
+from coassoc.cli.columns import Matrix
+from coassoc.cli.files import read_file, require_extra
+from coassoc.cli.ids import is_distinct
+from coassoc.cli.messages import in_our_words, say
 from coassoc.cli.output import check_paths, drafted, write_rows
+from coassoc.data.encoding import Encoding, tell
+
+_SETTINGS = {"metric": "metric", "noise": "noise", "members": "members", "resamples": "n_resamples"}
 
 
 class _Fitted(NamedTuple):
     columns: dict[str, np.ndarray]  # of the output
     model: Any  # an estimator or a Consensus
-    X: Any = None
+    X: Any = None  # the points to draw, if the model took them as they are
 
 
 def cluster(arguments: argparse.Namespace) -> None:
-    if (arguments.levels or arguments.noise) and arguments.method != DEFAULT_ESTIMATOR:
-        raise ValueError(f"--levels and --noise need --method {DEFAULT_ESTIMATOR}.")
+    given = {option: value for option, value in vars(arguments).items() if value}
+    for option, methods in METHODS_WITH.items():
+        if option in given and arguments.method not in methods:
+            raise ValueError(f"--{option} needs --method {' or '.join(methods)}.")
+    if arguments.standardize and arguments.metric == "precomputed":
+        raise ValueError("--standardize scales features, and --metric precomputed takes none.")
+    kind = getattr(coassoc, CLUSTER_METHODS[arguments.method])
 
-    def fit(X: Any, **settings: Any) -> _Fitted:
-        if arguments.standardize:
-            X = StandardScaler(with_mean=not scipy.sparse.issparse(X)).fit_transform(X)
-        settings |= {"noise": True} if arguments.noise else {}
-        model = getattr(coassoc, ESTIMATORS[arguments.method])(**settings).fit(X)
+    def fit(matrix: Matrix, **settings: Any) -> _Fitted:
+        X = _prepared(matrix.values, arguments)
+        settings |= {name: given[option] for option, name in _SETTINGS.items() if option in given}
+        model = kind(**settings).fit(X)
         columns = {"cluster": model.labels_, "confidence": model.confidence_}
         if arguments.noise:
             columns["outlier_score"] = model.outlier_score_
-        if arguments.levels:
+        if arguments.levels and arguments.method == DEFAULT_ESTIMATOR:
             columns |= {f"level_{level.max() + 1}": level for level in model.levels_.T}
-        return _Fitted(columns, model, X)
+        elif arguments.levels:
+            columns |= {f"level_{k}": model.labels_for(k) for k in model.candidates_}
+        return _Fitted(columns, model, None if getattr(model, "preparation_", "") else X)
 
-    _run(arguments, fit, as_labels=False)
+    _run(arguments, fit)
 
 
 def combine(arguments: argparse.Namespace) -> None:
-    def fit(labels: Any, **settings: Any) -> _Fitted:
-        result = combine_labels(labels, method=arguments.method, **settings)
+    def fit(matrix: Matrix, **settings: Any) -> _Fitted:
+        result = coassoc.combine(matrix.values, method=arguments.method, **settings)
         return _Fitted({"cluster": result.labels, "confidence": result.confidence}, result)
 
-    _run(arguments, fit, as_labels=True)
+    _run(arguments, fit)
 
 
-def _run(arguments: argparse.Namespace, fit: Callable[..., _Fitted], as_labels: bool) -> None:
+def _run(arguments: argparse.Namespace, fit: Callable[..., _Fitted]) -> None:
     """Whatever can fail without the data fails first, before the work takes its time."""
-    source, output, report = arguments.input, arguments.output, arguments.report
-    check_paths(source, output, report)
+    output, report = arguments.output, arguments.report
+    check_paths(arguments.input, output, report)
     if report:
         require_extra("matplotlib", "plot", "--report")
     if arguments.backend == "cuda":
         get_backend("cuda")
-    with ExitStack() as drafts:
-        rows_file = drafts.enter_context(drafted(output))
-        report_file = drafts.enter_context(drafted(report)) if report else None
-        contents = read_file(source, arguments, as_labels)
-        matrix = (
-            contents if isinstance(contents, Matrix) else arrange(contents, arguments, as_labels)
-        )
-        del contents
-        n_rows, n_columns = matrix.values.shape
-        say(f"read {n_rows:,} rows of {n_columns:,} {'labelings' if as_labels else 'features'}")
+    matrix = read_file(arguments)
+    n_rows, n_columns = matrix.values.shape
+    kind = "labelings" if arguments.as_labels else "features"
+    say(f"read {n_rows:,} rows of {n_columns:,} {kind}")
+    with in_our_words(matrix.names):
         columns, model, X = fit(
-            matrix.values,
+            matrix,
             n_clusters=arguments.n_clusters,
             backend=arguments.backend,
             random_state=arguments.seed,
             verbose=sys.stderr.isatty() if arguments.progress is None else arguments.progress,
         )
-        write_rows(rows_file, output, matrix.ids, columns)
-        rows_file.flush()  # a full disk must show before the report takes its place
-        if report_file:
-            from coassoc.cli.report import render_report
-
-            report_file.write(render_report(model, X, arguments).encode())
+    page = _page(model, X, matrix, arguments) if report else ""
+    with ExitStack() as drafts:  # only now, since a process that is killed leaves them behind
+        write_rows(file := drafts.enter_context(drafted(output)), output, matrix.ids, columns)
+        file.flush()  # a full disk must show before the report takes its place
+        if report:
+            drafts.enter_context(drafted(report)).write(page.encode())
     backend = getattr(model, "backend_", model.backend)
-    n_clusters, evidence = columns["cluster"].max() + 1, getattr(model, "evidence_", None)
+    labels, evidence = columns["cluster"], getattr(model, "evidence_", None)
     if evidence is not None and evidence.rivals:
         say(f"nearly as good: {', '.join(map(str, evidence.rivals))} clusters")
-    say(f"wrote {output}: {n_clusters:,} clusters, found on the {backend} backend")
+    if getattr(arguments, "noise", False):
+        say(f"outliers, which get the cluster -1: {(labels < 0).sum():,} rows")
+    say(f"wrote {output}: {labels.max() + 1:,} clusters, found on the {backend} backend")
+
+
+def _prepared(X: Any, arguments: argparse.Namespace) -> Any:
+    if arguments.method != DEFAULT_ESTIMATOR:  # the others take only finite numbers
+        encoding, X = Encoding.fit(X)
+        tell(encoding.note)
+        if encoding.standards:
+            return X
+    if not arguments.standardize or isinstance(X, pa.Table):  # encoding a table standardises it
+        return X
+    advice = "Scale the features before you save them."
+    require_memory(get_backend("cpu"), 16 * X.size, "--standardize", advice)
+    return StandardScaler(with_mean=not scipy.sparse.issparse(X)).fit_transform(X)
+
+
+def _page(model: Any, X: Any, matrix: Matrix, arguments: argparse.Namespace) -> str:
+    from coassoc.cli.report import render_report
+
+    grouping = [column for column in matrix.ids if not is_distinct(column)]
+    others = {
+        column.name or f"column {column.position}": _for_the_page(column)
+        for column in dict.fromkeys([*grouping, *matrix.ids[1:], *matrix.others])
+        if not pa.types.is_nested(column.cells.type)
+    }
+    names = [name or f"column {at}" for at, name in enumerate(matrix.names, 1)]
+    if isinstance(features := matrix.values, pa.Table):  # its names may repeat
+        features = features.rename_columns(list(map(str, range(len(names)))))
+    return render_report(
+        model,
+        X,
+        arguments,
+        features=None if arguments.as_labels else features,
+        feature_names=names or None,
+        ids=matrix.ids[0].text() if matrix.ids else None,
+        others=others,
+    )
+
+
+def _for_the_page(column: Column) -> np.ndarray:
+    values, is_text = column.numbers
+    if not is_text.any():
+        return values
+    return np.asarray(pc.if_else(np.isnan(values) & ~is_text, None, column.text()))

@@ -2,127 +2,209 @@
 
 from __future__ import annotations
 
-import argparse
 import re
+import shlex
+from argparse import Namespace
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from coassoc.cli.cells import Column, Numbers, find_columns, listed
-from coassoc.cli.files import Matrix
-from coassoc.cli.ids import handle, is_id, names_rows
+from coassoc.cli.cells import Column, find_columns, listed
+from coassoc.cli.ids import TELLING_ROWS, doubt, is_distinct, is_id, is_measurement, names_rows
 from coassoc.cli.messages import say
+from coassoc.data.columns import why_not_categories
 
-_MANY_ROWS = 50_000
 _SUMMARY = re.compile(r"(?i)\s*((grand )?totals?|sum|mean|average):?\s*")
-# #REF!, ?, (1) or 1-, but not 1a, 3_1, <5 or 4+
-_NO_LABEL = re.compile(r"#.*[!?]|[^\w<>≤≥]+\d*\W*|\d+[^\w+]+")
+_NO_LABEL = r"^(#.*[!?]|[^\pL\pN_<>≤≥]+\d*[^\pL\pN_]*|\d+[^\pL\pN_+]+)$"  # #REF!, ?, (1), 1-
+_NO_WORD = r"^([-+(\p{Sc}\pZ]*\d[\d.,'\pZ]*[%)\p{Sc}]?|\?)$"  # 1,5 or $1,200 or 12 %
+_TIME = r"^(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d\d(\d\d)?|\d\d?:\d\d)([ T:]|$)"
 
 
-def arrange(columns: list[Column], options: argparse.Namespace, as_labels: bool) -> Matrix:
+class Matrix(NamedTuple):
+    """What is clustered, and what the file says beside it."""
+
+    values: Any  # an array or a sparse matrix; a pyarrow table if some features are categories
+    ids: Sequence[Column] = ()
+    names: Sequence[str] = ()  # of the features
+    others: Sequence[Column] = ()  # neither ids nor features
+
+    def transposed(self) -> Matrix:
+        ids = [Column("", 1, pa.array(self.names))] if any(self.names) else []
+        return Matrix(self.values.T, ids, self.ids[0].text().to_pylist() if self.ids else ())
+
+
+class _Role(Enum):
+    USED = auto()
+    ID = auto()
+    EMPTY = auto()
+    LIKE_AN_ID = auto()  # but used
+    MEASURED = auto()  # and so no labeling
+    CONSTANT = "the same text throughout"
+    FREE_TEXT = "free text"
+    TIMES = "dates or times"
+
+
+def arrange(columns: list[Column], options: Namespace) -> Matrix:
     """Empty `columns` into a matrix, freeing each in turn, so that the table is held only once."""
-    if not columns or not len(columns[0].cells):
-        raise ValueError("The table has no rows.")
-    columns[:] = _without_empty_rows(columns, as_labels)
-    ids = find_columns(columns, options.id)
-    aside = {column.position for column in ids + find_columns(columns, options.ignore)}
-    chosen = [column.position for column in find_columns(columns, options.columns)]
-    guessed = []
-    if chosen and not ids and not options.no_id:
-        guessed = [c for c in columns if c.position not in {*aside, *chosen} and names_rows(c)]
-    waiting = {column.position: column for column in columns if column.position not in aside}
-    used = [at for at in dict.fromkeys(chosen or waiting) if at in waiting]
+    columns[:] = _without_empty_rows(columns, options.as_labels)
+    n_rows, (ids, waiting, others) = len(columns[0].cells), _as_told(columns, options)
     columns.clear()
-    matrix, width = np.empty(0), 0
-    for column in map(waiting.pop, used):
-        if len(column.cells) > _MANY_ROWS:
+    matrix, names, texts = np.empty(0), list[str](), {}
+    noted: dict[_Role, list[Column]] = defaultdict(list)
+    while waiting:
+        if n_rows > 50_000:
             pa.default_memory_pool().release_unused()
-        if column.is_index and not chosen:
-            guessed.append(column)
+        if (role := _role(column := waiting.popleft(), options)) is not _Role.USED:
+            noted[role].append(column)
+        if role not in (_Role.USED, _Role.LIKE_AN_ID):
             continue
-        numbers = column.numbers()
-        if not column.name and np.isnan(numbers.values).all() and column.is_blank().all():
-            continue  # left by a delimiter at the end of each line
-        if not (chosen or options.no_id) and is_id(column, numbers, as_labels):
-            guessed.append(column)
-            continue
-        values = (_labels if as_labels else _feature)(column, numbers)
-        if as_labels and not chosen and numbers.is_text.any() and _has_one_label(values):
-            say(f"leaving out column {column}, which holds the same text throughout")
-            continue
-        if not width:  # its pages take memory only as they are filled
-            matrix = np.zeros((len(values), len(used)), values.dtype, order="F")
-        matrix = matrix.astype(np.promote_types(matrix.dtype, values.dtype), copy=False)
-        matrix[:, width] = values
-        width += 1
-    if guessed and not ids and _SUMMARY.fullmatch(last := guessed[0].cell(-1)):
-        raise ValueError(
-            f"The last row, {last!r}, looks like a summary of the others. Remove it, or pass "
-            f"--id {handle(guessed[0])} to cluster it."
-        )
-    if guessed and not chosen:
-        say(f"taken as an id, and not clustered: column {listed(guessed)}")
-    if not width:
-        raise ValueError(
-            "No column is left to cluster. Check --delimiter, or pass --no-id if none is an id."
-        )
-    return Matrix(matrix[:, :width], ids or guessed)
+        values = _labels(column, options) if options.as_labels else _feature(column)
+        if isinstance(values, np.ndarray):
+            if not matrix.size:  # its pages take memory only as they are filled
+                matrix = np.zeros((n_rows, len(names) + len(waiting) + 1), values.dtype, order="F")
+            matrix = matrix.astype(np.promote_types(matrix.dtype, values.dtype), copy=False)
+            matrix[:, len(names)] = values
+        else:
+            texts[len(names)] = values
+        names.append(column.name)
+    _speak_of(noted, options)
+    if not names:
+        raise ValueError("No column is left to cluster. Check --delimiter, or pass --no-id.")
+    (others if options.id else ids).extend(noted[_Role.ID])
+    others += noted[_Role.FREE_TEXT]
+    if not texts:
+        return Matrix(matrix[:, : len(names)], ids, names, others)
+    cells = [texts[at] if at in texts else matrix[:, at] for at in range(len(names))]
+    if options.transpose:  # labels, which must be numbered across the file's columns
+        labels = Column("", 0, pa.chunked_array(cells)).labels()
+        return Matrix(labels.reshape(len(names), -1).T, ids, names)
+    return Matrix(pa.table(cells, names), ids, names, others)
+
+
+def _as_told(columns: list[Column], options: Namespace) -> tuple[list[Column], deque, list[Column]]:
+    """Return the ids, the columns that may be clustered, and the others."""
+    ids, chosen = find_columns(columns, options.id), find_columns(columns, options.columns)
+    aside = {*ids, *find_columns(columns, options.ignore)}
+    used = dict.fromkeys(column for column in chosen or columns if column not in aside)
+    if chosen and not ids and not options.no_id:
+        ids = [c for c in columns if c not in aside and c not in used and names_rows(c)]
+    return ids, deque(used), [c for c in columns if c not in used and c not in ids]
 
 
 def _without_empty_rows(columns: list[Column], as_labels: bool) -> list[Column]:
-    blank = columns[0].is_blank()
-    for column in columns[1:]:
-        if blank.any():
-            blank = blank & column.is_blank()
+    blank = np.ones(len(columns[0].cells) if columns else 0, bool)
+    for column in columns:
+        if not (blank := blank & column.is_blank()).any():
+            break
+    if blank.all():
+        raise ValueError("The table has no rows.")
     if not blank.any():
         return columns
-    if blank.all():
-        raise ValueError("Every row of the table is empty.")
-    filled = [column._replace(cells=column.cells.filter(~blank)) for column in columns]
+    filled = [replace(column, cells=column.cells.filter(~blank)) for column in columns]
     # Where empty cells abstain and no id keeps the rows' places, an empty row is a point.
-    if as_labels and not filled[0].is_distinct() and any(c.is_blank().any() for c in filled):
+    if as_labels and not is_distinct(filled[0]) and any(c.is_blank().any() for c in filled):
         return columns
     say(f"leaving out {blank.sum():,} empty rows")
     return filled
 
 
-def _feature(column: Column, numbers: Numbers) -> np.ndarray:
-    if numbers.is_text.any():
-        row, name = numbers.is_text.argmax(), handle(column)
-        raise ValueError(
-            f"Column {column} holds {column.cell(row)[:40]!r} in data row {row + 1:,}, which is "
-            f"not a number. Mend it, or pass --ignore {name} or --id {name}."
-        )
-    if (unusable := ~np.isfinite(numbers.values)).any():
-        raise ValueError(
-            f"Column {column} has missing or infinite values ({unusable.sum():,}, the first in "
-            f"data row {unusable.argmax() + 1:,}). Fill them, or pass --ignore {handle(column)}."
-        )
-    return numbers.values
+def _role(column: Column, options: Namespace) -> _Role:
+    if column.is_index and not options.columns:
+        return _Role.ID
+    (values, is_text), as_labels = column.numbers, options.as_labels
+    if not (column.name and as_labels) and np.isnan(values[0]) and column.is_blank().all():
+        return _Role.EMPTY  # as a delimiter at the end of each line leaves one
+    may_be_id = not (options.columns or options.no_id)
+    if options.transpose:  # the columns are points, and text among features describes them
+        is_first_id = may_be_id and column.position == 1 and is_id(column, as_labels=False)
+        return _Role.ID if is_first_id or (_has_words(column) and not as_labels) else _Role.USED
+    if may_be_id and is_id(column, as_labels):
+        return _Role.ID
+    if as_labels:
+        if options.columns:
+            return _Role.USED
+        if is_measurement(column):
+            return _Role.MEASURED
+        is_constant = is_text.any() and np.count_nonzero(np.bincount(column.labels() + 1)[1:]) < 2
+        return _Role.CONSTANT if is_constant else _Role.USED
+    if is_text.any():
+        return _role_of_text(column)
+    is_whole = may_be_id and len(values) >= TELLING_ROWS and (values == values.round()).all()
+    return _Role.LIKE_AN_ID if is_whole and is_distinct(column) else _Role.USED
 
 
-def _labels(column: Column, numbers: Numbers) -> np.ndarray:
-    if numbers.is_text.any():
-        if np.isfinite(numbers.values).mean() > 0.5:
-            _check_text_among_numbers(column, numbers.is_text)
-        return column.labels()
-    values = np.where(np.isnan(numbers.values), -1, numbers.values)
-    if (odd := (values != values.round()) | np.isinf(values)).any():
-        raise ValueError(
-            f"Column {column} holds {column.cell(odd.argmax())}, which is not a label. Pass "
-            f"--ignore {handle(column)}, or use `coassoc cluster` for a table of features."
-        )
-    return column.labels() if np.abs(values).max() >= 2**31 else values.astype(np.int32)
+def _role_of_text(column: Column) -> _Role:
+    if 2 * column.matches(_TIME).sum() > (~column.is_blank()).sum():
+        return _Role.TIMES
+    if not _has_words(column):
+        return _Role.USED
+    words, at = column.words()
+    counts = np.bincount(at[column.numbers[1]], minlength=len(words))
+    reason = why_not_categories(column.name, words[counts > 0].tolist(), counts[counts > 0])
+    roles = {"an id": _Role.ID, "free text": _Role.FREE_TEXT, "constant": _Role.CONSTANT}
+    return roles.get(str(reason), _Role.USED)
 
 
-def _check_text_among_numbers(column: Column, is_text: np.ndarray) -> None:
-    for cell in column.text().filter(is_text).unique().to_pylist():
-        if _NO_LABEL.fullmatch(cell.strip()):
+def _has_words(column: Column) -> bool:
+    """Tell a column of text from one of numbers with slips or signs such as $."""
+    values, is_text = column.numbers
+    n_words = is_text.any() and (is_text & ~column.matches(_NO_WORD)).sum()
+    return bool(n_words and 2 * n_words > (is_text | ~np.isnan(values)).sum())
+
+
+def _speak_of(noted: dict[_Role, list[Column]], options: Namespace) -> None:
+    if ids := noted[_Role.ID]:
+        if not options.id and _SUMMARY.fullmatch(last := ids[0].text()[-1].as_py()):
             raise ValueError(
-                f"Column {column} holds {cell[:40]!r} among numbered clusters. Mend it, or write "
-                "-1 or nothing if it stands for no cluster."
+                f"The last row, {last!r}, looks like a summary of the others. Remove it, or pass "
+                f"--id {ids[0].option} to cluster it."
             )
+        say(f"taken as an id, and not clustered: column {listed(ids)}")
+    if measured := noted[_Role.MEASURED]:
+        ignored = shlex.quote(",".join(c.name or str(c.position) for c in measured[:12]))
+        raise ValueError(
+            f"Column {listed(measured)} holds measurements, not labels. Pass --ignore {ignored}, "
+            "name the labelings with --columns, or use `coassoc cluster` for a table of features."
+        )
+    for role in (_Role.CONSTANT, _Role.FREE_TEXT, _Role.TIMES):
+        if noted[role]:
+            say(f"leaving out column {listed(noted[role])}, which holds {role.value}")
+    if odd := noted[_Role.LIKE_AN_ID]:
+        for column in odd if len(odd) <= 3 else ():  # where many never repeat, that is no sign
+            if column.position == 1 or np.ptp(column.numbers[0]) == len(column.cells) - 1:
+                raise doubt(column, "holds whole numbers that never repeat, as an id does")
+        say(f"warning: clustering column {listed(odd)}, though it never repeats, like an id")
 
 
-def _has_one_label(codes: np.ndarray) -> bool:
-    return bool(((codes == codes.max()) | (codes < 0)).all())
+def _feature(column: Column) -> Any:
+    """Return numbers, or the text of categories."""
+    values, is_text = column.numbers
+    if _has_words(column):
+        words, at = column.words()
+        return pa.array(words, pa.string()).take(at)
+    if is_text.any():
+        is_text = is_text & ~column.matches(r"^\?$")  # a gap, in many published tables
+    if (unusable := is_text | np.isinf(values)).any():
+        raise _slip(column, unusable, "which is not a finite number. Mend it,")
+    return values
+
+
+def _labels(column: Column, options: Namespace) -> Any:
+    values, is_text = column.numbers
+    is_numbered = is_text.any() and np.isfinite(values).mean() > 0.5
+    if is_numbered and (unusable := is_text & column.matches(_NO_LABEL)).any():
+        raise _slip(column, unusable, "among numbered clusters. Write -1 for none,")
+    return column.text() if options.transpose else column.labels()
+
+
+def _slip(column: Column, is_wrong: np.ndarray, problem: str) -> ValueError:
+    cell = column.text()[row := int(is_wrong.argmax())].as_py()[:40]
+    return ValueError(
+        f"Column {column} holds {cell!r} in data row {row + 1:,}, {problem} or pass "
+        f"--ignore {column.option} or --id {column.option}."
+    )

@@ -2,175 +2,147 @@
 
 from __future__ import annotations
 
-import argparse
 import csv
 import io
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from argparse import Namespace
+from dataclasses import replace
+from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
 
-from coassoc.cli.cells import Column, as_number, find_columns, names_a_sample, names_an_id
-from coassoc.cli.dialect import (
-    decimal_mark,
-    is_aligned,
-    is_one_column,
-    single_spaced,
-    sniff_delimiter,
-)
-from coassoc.cli.layout import Row, find_layout
+from coassoc.cli.cells import MISSING, Column, find_columns
+from coassoc.cli.dialect import PADDING, find_decimal, find_delimiter, is_one_column
+from coassoc.cli.ids import SAMPLE_NAME
+from coassoc.cli.layout import find_layout
+from coassoc.cli.messages import say
+from coassoc.cli.room import TABLE_BYTES, require_room, unpacked_size
+from coassoc.data.columns import ID_NAME
 
-_HEAD_LINES, _HEAD_CHARACTERS, _LEAST_LINES = 1000, 100_000, 8
-_TYPED_ROWS = 50
-_REPEATING = pa.dictionary(pa.int32(), pa.string())
+_NULLS = {*MISSING, *map(str.upper, MISSING), "NaN", "None"}
 
 
-class _Text(NamedTuple):
-    path: Path
-    encoding: str
-    delimiter: str
-    decimal: str
-    n_lines_above: int
-
-
-def read_delimited(path: Path, options: argparse.Namespace, as_labels: bool) -> list[Column]:
+def read_text(path: Path, options: Namespace) -> list[Column]:
     try:
-        return _read(path, options, as_labels)
+        return read_delimited(path, options, options.encoding or "utf-8")
     except UnicodeError:
-        raise ValueError(
-            f"{path} is not {options.encoding} text. Save it as UTF-8, or name its encoding, "
-            "such as --encoding cp1252 or --encoding utf-16."
-        ) from None
-    except csv.Error as error:
-        raise ValueError(f"{path} is not a table ({error}). Look for an unclosed quote.") from None
+        from charset_normalizer import from_bytes
+
+    with open_bytes(path) as file:
+        blocks = iter(lambda: file.read(2**16), b"")
+        sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
+    # Among all code pages, a table of numbers has too few letters to choose by.
+    found = from_bytes(sample, cp_isolation=["utf_16", "utf_16_le", "cp1252"]).best()
+    if options.encoding or not found:
+        raise UnicodeError
+    say(f"reading the text as {found.encoding}; --encoding overrides that")
+    return read_delimited(path, options, found.encoding)
 
 
-def _read(path: Path, options: argparse.Namespace, as_labels: bool) -> list[Column]:
+def read_delimited(path: Path, options: Namespace, encoding: str) -> list[Column]:
     skip = options.skip or 0
-    lines = _head(path, options.encoding, skip)
-    delimiter = options.delimiter or sniff_delimiter(lines)
-    if not (options.delimiter or as_labels) and is_one_column(lines, options.decimal):
-        delimiter = ";"
-    is_padded = delimiter == " " and is_aligned(lines)
-    reader = csv.reader(map(single_spaced, lines) if is_padded else lines, delimiter=delimiter)
-    rows = [Row([cell.strip() for cell in cells], skip + reader.line_num) for cells in reader]
-    rows = [row for row in rows if any(row.cells)]
-    if not rows:
-        raise ValueError(f"{path} has no rows.")
-    names, n_above, n_index_columns = find_layout(rows, options.header, options.skip)
-    body = [row.cells for row in rows if row.line > n_above and len(row.cells) == len(names)]
-    decimal = options.decimal or decimal_mark([cell for cells in body for cell in cells])
+    with _lines(path, encoding) as file:
+        lines = [*islice(file, skip, skip + 8)]
+        lines += islice(file, min(1000, 800_000 // (1 + len("".join(lines)))))
+    if "\0" in (head := "".join(lines)):
+        raise UnicodeError
+    mark = find_delimiter(lines) if options.delimiter in (None, " ") else options.delimiter
+    if not (options.delimiter or options.as_labels) and is_one_column(lines, options.decimal):
+        mark = ";"
+    mark = " " if options.delimiter == " " and mark != PADDING else mark
+    reader = csv.reader(map(_unpadded, lines) if mark == PADDING else lines, delimiter=mark[0])
+    numbered = ((skip + reader.line_num, list(map(str.strip, cells))) for cells in reader)
+    if not (rows := {line: cells for line, cells in numbered if any(cells)}):
+        raise ValueError(f"{options.input} has no rows.")
+    names, n_above = find_layout(rows, options.header, options.skip)
+    body = [cells for line, cells in rows.items() if line > n_above and len(cells) == len(names)]
+    if not body:
+        raise ValueError("The table has a header but no rows.")
+    # Among labelings, 1,0 and 1,1 name the parts of cluster 1.
+    cells = [] if options.as_labels else [cell for row in body for cell in row]
+    decimal = options.decimal or find_decimal(cells)
+    n_index = len(list(takewhile(lambda name: not name, names))) * any(names)
     columns = [
-        Column(name, at + 1, [cells[at] for cells in body], decimal, at < n_index_columns)
+        Column(name, at + 1, [row[at] for row in body], decimal, at < n_index)
         for at, name in enumerate(names)
     ]
-    ids = {column.position for column in find_columns(columns, options.id)}
-    types = [pa.string() if c.position in ids else _compact_type(c) for c in columns]
-    text = _Text(path, options.encoding, delimiter, decimal, n_above)
-    with _for_arrow(text, is_padded) as text:
-        table = _parse(text, types, path)
-    return [c._replace(cells=cells) for c, cells in zip(columns, table.columns, strict=True)]
+    ids = set(columns if options.as_labels else find_columns(columns, options.id))
+    types = [_compact_type(column, column in ids) for column in columns]
+    require_room(options, TABLE_BYTES * len(names) * len(rows) * unpacked_size(path) / len(head))
+    with TemporaryDirectory() as folder:
+        # Arrow splits at every space, and its own decoding deadlocks if a bad row ends the reading.
+        if encoding != "utf-8" or mark == PADDING:
+            with _lines(path, encoding) as file, open(path := Path(folder, "t"), "wb") as copy:
+                copy.writelines(map(str.encode, map(_unpadded, file) if mark == PADDING else file))
+        table = _parse(path, n_above, mark[0], decimal, types)
+    return [replace(c, cells=cells) for c, cells in zip(columns, table.columns, strict=True)]
 
 
-def _compact_type(head: Column) -> Any:
-    """Choose by a column's first cells. Only fractions, which are no ids, lose their spelling."""
-    may_be_id = head.is_index or names_an_id(head.name) or names_a_sample(head.name)
-    numbers = [as_number(cell) for cell in head.cells[:_TYPED_ROWS] if cell]
-    if not may_be_id and None not in numbers and any(number % 1 for number in numbers if number):
-        return pa.float64()
-    return _REPEATING if 2 * len(set(head.cells)) <= len(head.cells) else pa.string()
-
-
-def _open(path: Path) -> Any:
-    compression = "gzip" if path.suffix.lower() == ".gz" else None
-    return pa.input_stream(str(path), compression)
+def open_bytes(path: Path) -> Any:
+    return pa.input_stream(str(path), "gzip" if path.suffix.lower() == ".gz" else None)
 
 
 def _lines(path: Path, encoding: str) -> io.TextIOWrapper:
-    return io.TextIOWrapper(_open(path), encoding, newline="")
+    file = open_bytes(path)
+    return io.TextIOWrapper(file, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
 
 
-def _head(path: Path, encoding: str, skip: int) -> list[str]:
-    lines: list[str] = []
-    size = 0
-    with _lines(path, encoding) as file:
-        for number, line in enumerate(file):
-            if "\0" in line:
-                raise UnicodeError
-            if number >= skip:
-                lines.append(line.lstrip("\ufeff"))
-                size += len(line)
-            if len(lines) >= (_LEAST_LINES if size > _HEAD_CHARACTERS else _HEAD_LINES):
-                break
-    return lines
+def _unpadded(line: str) -> str:
+    return " ".join(re.findall(r'(?:"[^"]*"|\S)+', line) if '"' in line else line.split()) + "\n"
 
 
-@contextmanager
-def _for_arrow(text: _Text, is_padded: bool) -> Iterator[_Text]:
-    """Make a copy in UTF-8 and without padding, if the text is not so already.
-
-    Arrow splits at every space, and its own decoding deadlocks if a bad row ends the reading.
-    """
-    if text.encoding == "utf-8" and not is_padded:
-        yield text
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder) / "table"
-        with _lines(text.path, text.encoding) as lines, copy.open("wb") as file:
-            for line in lines:
-                file.write(
-                    (single_spaced(line.lstrip("\ufeff")) + "\n" if is_padded else line).encode()
-                )
-        yield text._replace(path=copy, encoding="utf-8")
+def _compact_type(head: Column, keeps_spelling: bool) -> Any:
+    """Choose by a column's first cells. Numbers that may be ids or labels keep their spelling."""
+    is_named = head.is_index or ID_NAME.match(head.name) or SAMPLE_NAME.match(head.name)
+    is_first_whole = head.position == 1 and head.decimal not in "".join(head.cells)
+    is_number = re.compile(rf"[+-]?(0|[1-9]\d*)([{head.decimal}]\d+)?([eE].?\d+)?").fullmatch
+    if not (keeps_spelling or is_named or is_first_whole) and all(
+        map(is_number, set(head.cells) - _NULLS)
+    ):
+        return pa.float64()
+    repeats = 2 * len(set(head.cells)) <= len(head.cells)
+    return pa.dictionary(pa.int32(), pa.string()) if repeats else pa.string()
 
 
-def _parse(text: _Text, types: list[Any], source: Path) -> Any:
+def _parse(path: Path, n_above: int, mark: str, decimal: str, types: list[Any]) -> Any:
     ragged = []
 
     def judge(row: Any) -> str:
-        if not row.text.replace(text.delimiter, "").strip():
-            return "skip"
-        ragged.append(row)
-        return "error"
+        if row.text.replace(mark, "").strip():
+            ragged.append(f"has {row.actual_columns}: {row.text[:60]!r}")
+        return "error" if ragged else "skip"
 
-    # Text among fractions fails the first attempt, and its column may be one to leave out.
-    for kinds in (types, [pa.string() if kind == pa.float64() else kind for kind in types]):
-        try:
-            return _read_rows(text, kinds, judge)
-        except pa.ArrowInvalid as error:
-            failure = str(error)
-        if ragged:
-            raise ValueError(
-                f"Rows of {source} have {len(types)} cells separated by {text.delimiter!r}, but "
-                f"this one has {ragged[0].actual_columns}: {ragged[0].text[:60]!r}. Mend or "
-                "remove it, or name another --delimiter."
-            )
-    if "UTF8" in failure:
-        raise UnicodeError
-    raise ValueError(f"{source} is not a table: {failure}")
-
-
-def _read_rows(text: _Text, types: list[Any], handler: Any) -> Any:
     kinds = {str(at): kind for at, kind in enumerate(types)}
+    # Threads would call `judge` while the interpreter exits.
     reading = pyarrow.csv.ReadOptions(
-        column_names=list(kinds),
-        skip_rows=text.n_lines_above,
+        use_threads=False,
         block_size=max(2**22, 2000 * len(kinds)),
-        use_threads=False,  # they would call the handler while the interpreter exits
+        skip_rows=n_above,
+        column_names=list(kinds),
     )
     parsing = pyarrow.csv.ParseOptions(
-        delimiter=text.delimiter, newlines_in_values=True, invalid_row_handler=handler
+        delimiter=mark, newlines_in_values=True, invalid_row_handler=judge
     )
     converting = pyarrow.csv.ConvertOptions(
-        column_types=kinds, null_values=[""], decimal_point=text.decimal
+        column_types=kinds, null_values=list(_NULLS), decimal_point=decimal
     )
-    with _open(text.path) as file:
-        # `read_csv` would hold the whole text in memory beside the table.
-        reader, blocks = pyarrow.csv.open_csv(file, reading, parsing, converting), []
-        for block in reader:  # in Python, so that Ctrl-C is noticed
-            blocks.append(block)
-        return pa.Table.from_batches(blocks, reader.schema)
+    try:
+        with open_bytes(path) as file:
+            reader = pyarrow.csv.open_csv(file, reading, parsing, converting)
+            return pa.Table.from_batches((block for block in reader), reader.schema)  # for Ctrl-C
+    except pa.ArrowInvalid as error:
+        if ragged:
+            raise ValueError(
+                f"Rows have {len(types)} cells separated by {mark!r}, but this one {ragged[0]}. "
+                "Mend or remove it, or name another --delimiter."
+            ) from None
+        if "UTF8" in str(error):
+            raise UnicodeError from None
+        if pa.float64() not in types:
+            raise
+    # There is text among fractions, and its column may be one to leave out.
+    return _parse(path, n_above, mark, decimal, [pa.string()] * len(types))

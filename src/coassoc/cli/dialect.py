@@ -2,88 +2,56 @@
 
 from __future__ import annotations
 
-import csv
 import re
-import warnings
-
-import clevercsv
+from statistics import mode
 
 from coassoc.cli.messages import say
 
-_DELIMITERS = (",;\t", "| ")  # names often hold the second kind, so it comes last
-_SNIFFED_LINES, _SNIFFED_WIDTH = 50, 2000
-_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
-_DECIMAL_POINT = re.compile(r"[+-]?\d*\.\d+([eE][+-]?\d+)?")
+PADDING = "  "
+"""Stands for runs of spaces as the delimiter."""
+_COMMA_NUMBER = re.compile(r"[+−-]?\d*,\d+([eE][+-]?\d+)?")
+_POINT_NUMBER = re.compile(r"[+-]?\d*\.\d+([eE][+-]?\d+)?")
+# Prose has a space after its commas, and names hold spaces and bars, but not between numbers.
+_DELIMITER_LEFT = re.compile(r"(?m)[,;](?! )|(?<=\d)[ |;]+(?=-?[\d.]+(e.?\d+)?($|[ |;]))")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
-_WHOLE_OR_COMMA = re.compile(r"[+-]?\d+(?:,(\d+)(?:[eE][+-]?\d+)?)?")
-_SPACED_COMMAS = re.compile(
-    rf' *("[^"]*"|{_WHOLE_OR_COMMA.pattern})( +{_WHOLE_OR_COMMA.pattern})+ *'
-)
-_SPACED_CELL = re.compile(r'(?:"[^"]*"|\S)+')
 
 
-def sniff_delimiter(lines: list[str]) -> str:
-    sample = [line.rstrip("\r\n")[:_SNIFFED_WIDTH] for line in lines if line.strip()][
-        :_SNIFFED_LINES
-    ]
-    if not sample:
-        return ","
-    n_spaced = sum(bool(_SPACED_COMMAS.fullmatch(line)) for line in sample)
-    # In `1,5 2,25` the commas would pass for delimiters.
-    for delimiters in _DELIMITERS[1:] if 2 * n_spaced > len(sample) else _DELIMITERS:
-        sample = [single_spaced(line) for line in sample] if " " in delimiters else sample
-        with warnings.catch_warnings(action="ignore"):
-            dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=list(delimiters))
-        if dialect is None:
-            raise ValueError("Cannot tell what separates the columns. Name it with --delimiter.")
-        # One that only a title or the header holds does not separate the data.
-        if dialect.delimiter and 2 * sum(dialect.delimiter in line for line in sample) > len(
-            sample
-        ):
-            if dialect.delimiter != ",":
-                say(f"splitting columns at {dialect.delimiter!r}; --delimiter overrides that")
-            return dialect.delimiter
-    return ";"  # one column, in which a comma is a decimal mark
+def find_delimiter(lines: list[str]) -> str:
+    """Take the mark that leaves the fewest delimiters inside cells, then the fewest odd rows."""
+    text = re.sub(r'"[^"]*"', "0", "".join(lines[:50]))
+    lines, costs = [line for line in re.split("[\r\n]", text) if line.strip()], {}
+    for mark in ("\t", ";", ",", PADDING, " ", "|"):
+        rows = [line.split(None if mark == PADDING else mark) for line in lines]
+        if 2 * sum(len(row) > 1 for row in rows) > len(rows):
+            width = mode(map(len, rows))
+            cells = [cell.strip() for row in rows if len(row) == width for cell in row[:50]]
+            words = "\n".join(cell for cell in cells if not _COMMA_NUMBER.fullmatch(cell))
+            n_alike = sum(len(row) == width for row in rows)
+            n_left = len(_DELIMITER_LEFT.findall(words)) + 9 * words.count("\t")
+            costs[mark] = round(n_left / n_alike), -n_alike - (mark == "\t")
+    return min(costs, key=costs.__getitem__, default=";")  # in one column, a comma marks decimals
 
 
 def is_one_column(lines: list[str], decimal: str | None) -> bool:
     """Tell a column of decimal commas from two columns of whole numbers, or else ask."""
-    filled = [line.strip() for line in lines if line.strip()]
-    numbers = [match for line in filled if (match := _WHOLE_OR_COMMA.fullmatch(line))]
-    fractions = [number[1] for number in numbers if number[1]]
-    others = [line for line in filled if not _WHOLE_OR_COMMA.fullmatch(line)]
-    if len(numbers) < len(others) or not fractions or (others and "," in others[-1]):
+    cells = list(filter(None, map(str.strip, lines)))
+    pairs = list(filter(_COMMA_NUMBER.fullmatch, cells))
+    others = [cell for cell in cells if not re.fullmatch(r"[+-]?\d+(,\d+([eE].?\d+)?)?", cell)]
+    if not pairs or 2 * len(others) > len(cells) or (others and "," in others[-1]):
         return False
-    if decimal:
-        return decimal == ","
+    ends = [pair.split(",")[1] for pair in pairs]
     # Whole numbers start with a zero only if all are padded to one width.
-    if len(set(map(len, fractions))) > 1 and any(re.match(r"0\d", part) for part in fractions):
-        return True
-    example = next(number[0] for number in numbers if number[1])
+    if decimal or (len(set(map(len, ends))) > 1 and any(re.match(r"0\d", end) for end in ends)):
+        return decimal != "."
     raise ValueError(
-        f"A row such as {example!r} could be one number with a decimal comma, or two whole "
+        f"A row such as {pairs[0]!r} could be one number with a decimal comma, or two whole "
         "numbers. Pass --decimal , for one column, or --delimiter , for two."
     )
 
 
-def is_aligned(lines: list[str]) -> bool:
-    """Runs of spaces are padding, unless rows have one width only if they hold empty cells."""
-    plain, spaced = (
-        {len(cells) for cells in csv.reader(rows, delimiter=" ") if cells}
-        for rows in (lines, map(single_spaced, lines))
-    )
-    return len(spaced) == 1 or len(plain) > 1
-
-
-def single_spaced(line: str) -> str:
-    return " ".join(_SPACED_CELL.findall(line) if '"' in line else line.split())
-
-
-def decimal_mark(cells: list[str]) -> str:
-    commas = list(filter(_DECIMAL_COMMA.fullmatch, cells))
-    if not commas:
-        return "."
-    points = filter(_DECIMAL_POINT.fullmatch, cells)
+def find_decimal(cells: list[str]) -> str:
+    commas = list(filter(_COMMA_NUMBER.fullmatch, cells))
+    points = filter(_POINT_NUMBER.fullmatch, cells if commas else ())
     if sum(not _THOUSANDS.fullmatch(cell) for cell in points) >= len(commas):
         return "."
     if all(map(_THOUSANDS.fullmatch, commas)):

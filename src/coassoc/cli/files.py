@@ -2,46 +2,57 @@
 
 from __future__ import annotations
 
-import argparse
+import csv
 import importlib.util
+import math
+import re
 import zipfile
-from collections.abc import Callable
+from argparse import Namespace
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
-from coassoc.cli.cells import Column
+from coassoc.backends import get_backend, host_memory
+from coassoc.cli.cells import Column, find_columns
+from coassoc.cli.columns import Matrix, arrange
+from coassoc.cli.delimited import open_bytes, read_delimited, read_text
 from coassoc.cli.messages import say
+from coassoc.cli.room import TABLE_BYTES, require_room, unpacked_size
+
+_FORMATS = "delimited text, .xlsx, .parquet, .npy, .npz, .mtx, .mat and .h5ad"
+_UNREAD = re.compile(
+    r"\.(7z|arff|arrow|bz2|db|dta|feather|h5|hdf5|html|jsonl?|loom|orc|pdf|pickle|pkl|pt|rda|"
+    r"rdata|rds|sas7bdat|sav|sqlite|tar|xml|xz|yaml|zip|zst)"
+)
+_UNREAD_TEXT = {
+    "JSON": rb'\s*(\[\s*[\[{]|\{\s*")',
+    "XML or HTML": rb"(?i)\s*<(\?xml|!doctype|html|table)",
+    "ARFF": rb"(?i)(\s*%.*\n)*+\s*@relation",
+    "LIBSVM text": rb"[-+\d.]+( \d+:[-+\d.e]+){2}",
+}
 
 
-class Matrix(NamedTuple):
-    """Values that need no sorting into ids and features."""
-
-    values: Any
-    ids: list[Column]
-
-
-type Contents = list[Column] | Matrix
-
-
-def read_file(path: Path, options: argparse.Namespace, as_labels: bool) -> Contents:
-    path.stat()
-    if not path.is_file():
+def read_file(options: Namespace) -> Matrix:
+    path = options.input
+    if path.stat() and not path.is_file():
         raise ValueError(f"{path} is a folder or a pipe. Give the path of a file.")
-    suffix = path.suffix.lower()
-    if options.key and suffix not in (".npz", ".h5ad"):
-        raise ValueError("--key picks an array of an .npz or .h5ad file, and this is neither.")
-    if suffix in (".xls", ".xlsx", ".ods"):
-        raise ValueError(f"{path} is a workbook. Save its sheet as CSV first.")
-    if suffix in (".zip", ".bz2", ".xz", ".zst"):
-        raise ValueError(f"{path} is compressed, and only .gz is read. Unpack it first.")
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
-        return _READERS.get(suffix, _read_text)(path, options, as_labels)
-    except (EOFError, OSError, pa.ArrowInvalid, zipfile.BadZipFile) as error:
+        contents = _reader(path, suffix, options)(path, options)
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {options.encoding or 'UTF-8, UTF-16 or cp1252'} text. Name its "
+            f"--encoding, or save it in a format that is read: {_FORMATS}."
+        ) from None
+    except (EOFError, OSError, csv.Error, pa.ArrowInvalid, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} cannot be read as {suffix or 'text'}: {error}") from None
+    matrix = contents if isinstance(contents, Matrix) else arrange(contents, options)
+    return matrix.transposed() if options.transpose else matrix
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:
@@ -49,117 +60,179 @@ def require_extra(module: str, extra: str, purpose: str) -> None:
         raise ImportError(f"{purpose} needs {module}. Run: pip install 'coassoc[{extra}]'")
 
 
-def _read_text(path: Path, options: argparse.Namespace, as_labels: bool) -> Contents:
-    from coassoc.cli.delimited import read_delimited
+def _reader(path: Path, suffix: str, options: Namespace) -> Callable[[Path, Namespace], Any]:
+    with open_bytes(path) as file:
+        start = file.read(2**16)
+    reader = (
+        _read_market if start.startswith(b"%%MatrixMarket") else _READERS.get(suffix, read_text)
+    )
+    unread = [name for name, sign in _UNREAD_TEXT.items() if re.match(sign, start)]
+    if _UNREAD.fullmatch(suffix) or (unread and reader is read_text):
+        kind = unread[0] if unread else f"a {suffix} file"
+        raise ValueError(f"{path} is {kind}, which is not read. These are: {_FORMATS}.")
+    if path.suffix.lower() == ".gz" and reader not in (read_text, _read_market):
+        raise ValueError(f"{path} is compressed. Unpack it first.")
+    if options.key and reader in (read_text, _read_market, _read_parquet):
+        raise ValueError(f"--key picks an array or a sheet, and {path} has only one.")
+    return reader
 
-    return read_delimited(path, options, as_labels)
+
+def _read_workbook(path: Path, options: Namespace) -> list[Column]:
+    """A sheet has the titles and gaps of text, so it is read as text."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    require_room(options, 3 * unpacked_size(path))
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = book.sheet_names
+            name = _choose(options, sheets, default=sheets[0])
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+    except CalamineError as error:
+        raise OSError(error) from None
+    with TemporaryDirectory() as folder:
+        with open(copy := Path(folder, "sheet"), "w", encoding="utf-8", newline="") as file:
+            whole = ([int(c) if type(c) is float and c % 1 == 0 else c for c in r] for r in rows)
+            csv.writer(file, delimiter="\t").writerows(whole)
+        return read_delimited(copy, Namespace(**vars(options) | {"delimiter": "\t"}), "utf-8")
 
 
-def _read_parquet(path: Path, options: argparse.Namespace, as_labels: bool) -> Contents:
+def _read_parquet(path: Path, options: Namespace) -> list[Column]:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
+        widths = [4 if kind == pa.float32() else 8 for kind in file.schema_arrow.types]
+        require_room(options, file.metadata.num_rows * 2 * sum(widths))
         table = file.read()
-    columns, indexes = [], (table.schema.pandas_metadata or {}).get("index_columns", [])
-    for at, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        if pa.types.is_dictionary(cells.type):
-            cells = cells.cast(cells.type.value_type)
-        columns.append(Column(name, at + 1, cells, is_index=name in indexes))
+    indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    named = zip(table.column_names, table.columns, strict=True)
+    columns = [
+        Column(n, at, cells, is_index=n in indexes) for at, (n, cells) in enumerate(named, 1)
+    ]
     # pandas stores an evenly spaced index as metadata, not as a column.
-    for index in indexes:
-        if not isinstance(index, dict):
-            continue
-        if index["name"] is not None or (index["start"], index["step"]) != (0, 1):
-            name = "" if index["name"] is None else str(index["name"])
-            cells = pa.array(np.arange(index["start"], index["stop"], index["step"]))
-            if len(cells) == len(table):
-                columns.append(Column(name, len(columns) + 1, cells, is_index=True))
+    for index in (index for index in indexes if isinstance(index, dict)):
+        cells = pa.array(np.arange(index["start"], index["stop"], index["step"]))
+        is_default = (index["name"], index["start"], index["step"]) == (None, 0, 1)
+        if not is_default and len(cells) == len(table):
+            columns.append(Column(str(index["name"] or ""), len(columns) + 1, cells, is_index=True))
     return columns
 
 
-def _read_numpy(path: Path, options: argparse.Namespace, as_labels: bool) -> Contents:
+def _read_numpy(path: Path, options: Namespace) -> Matrix | list[Column]:
     try:
-        array = np.load(path, allow_pickle=False)
-        if isinstance(array, np.lib.npyio.NpzFile):
-            with array as archive:
-                if {"format", "shape", "data"} <= set(archive):
-                    return _whole(scipy.sparse.load_npz(path), [], options)
-                array = archive[_choose(options.key, list(archive), path)]
+        if not zipfile.is_zipfile(path):
+            is_large = (size := path.stat().st_size) > get_backend("cpu").free_bytes() // 4
+            if is_large and size + 2**28 > host_memory.free_address_space():
+                raise MemoryError(f"{path} is too large to map under `ulimit -v`. Raise that.")
+            return _from_array(np.load(path, "r" if is_large else None), options)
+        with np.load(path) as archive:
+            if {"format", "shape", "data"} <= set(archive):
+                require_room(options, unpacked_size(path))
+                return _from_array(scipy.sparse.load_npz(path), options)
+            key = _choose(options, archive)
+            require_room(options, archive.zip.getinfo(f"{key}.npy").file_size)
+            return _from_array(archive[key], options)
     except ValueError as error:
-        if "pickle" not in str(error):
+        if not re.search("pickle|Python objects", str(error)):
             raise
-        raise ValueError(
-            f"{path} is not an array of numbers or text; pickles are not loaded."
-        ) from None
-    if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "biufU":
-        raise ValueError(
-            f"{path} holds {array.dtype} of shape {array.shape}. "
-            "It must be 2-D, with one row for each point."
-        )
-    if _picks_columns(options) or not _is_plain(array, as_labels):
-        return [Column("", at + 1, pa.array(cells)) for at, cells in enumerate(array.T)]
-    return Matrix(array, [])
+        raise OSError("it holds no numbers or text, and pickles are not loaded.") from None
 
 
-def _is_plain(array: np.ndarray, as_labels: bool) -> bool:
-    """Tell an array that plainly has no id column, and so needs no copy."""
-    if as_labels:
-        head = np.sort(array[:1000], axis=0)
-        return array.dtype.kind in "biu" and bool((head[1:] == head[:-1]).any(axis=0).all())
-    return array.dtype.kind != "U" and not (np.diff(array[:, 0]) == 1).all()
+def _read_market(path: Path, options: Namespace) -> Matrix | list[Column]:
+    import scipy.io
+
+    try:
+        n_rows, n_columns, n_entries, layout, _, symmetry = scipy.io.mminfo(str(path))
+        entry_bytes = 8 if layout == "array" else 28 if symmetry == "general" else 56
+        require_room(options, n_entries * entry_bytes + 8 * (n_rows + n_columns))
+        values = scipy.io.mmread(str(path), spmatrix=False)
+    except ValueError as error:
+        raise OSError(error) from None
+    return _from_array(values, options)
 
 
-def _read_h5ad(path: Path, options: argparse.Namespace, as_labels: bool) -> Contents:
+def _read_matlab(path: Path, options: Namespace) -> Matrix | list[Column]:
+    import scipy.io
+
+    try:
+        found = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(path)}
+    except NotImplementedError:
+        raise OSError("version 7.3 is not read. Save it with save(..., '-v7').") from None
+    except (IndexError, ValueError, scipy.io.matlab.MatReadError) as error:
+        raise OSError(error) from None
+    matrices = [name for name, (shape, _) in found.items() if len(shape) == 2 and min(shape) > 1]
+    key = _choose(options, found, default=matrices[0] if len(matrices) == 1 else None)
+    shape, kind = found[key]
+    require_room(options, 4 * path.stat().st_size if kind == "sparse" else 8 * math.prod(shape))
+    return _from_array(scipy.io.loadmat(path, variable_names=[key], spmatrix=False)[key], options)
+
+
+def _read_h5ad(path: Path, options: Namespace) -> Matrix | list[Column]:
     require_extra("anndata", "anndata", "Reading .h5ad")
+    import anndata.io
     import h5py
-    from anndata.io import read_elem
 
+    read_elem: Callable[[Any], Any] = anndata.io.read_elem
     with h5py.File(path, "r") as file:
         if "obs" not in file:
             raise ValueError(f"{path} has no obs table, so it is not an AnnData file.")
-        obs: Any = read_elem(file["obs"])
+        obs = read_elem(file["obs"])
         names = Column(obs.index.name or "obs_names", 0, pa.array(obs.index), is_index=True)
-        columns = [
-            Column(name, at + 1, pa.array(obs[name].astype("string")))
-            for at, name in enumerate(obs)
-        ]
-        if as_labels and not options.key:
+        columns = [Column(n, at, pa.array(obs[n].astype("string"))) for at, n in enumerate(obs, 1)]
+        if options.as_labels and not options.key:
             if not options.columns:
                 raise ValueError(f"Name the labelings with --columns. obs has: {', '.join(obs)}.")
             return [names, *columns]
-        arrays = {key: file["obsm"][key] for key in file.get("obsm", ())}
+        arrays = {k: file[g][k] for g in ("layers", "obsp", "obsm") for k in file.get(g, ())}
         arrays |= {"X": file["X"]} if "X" in file else {}
-        if not options.key and "X" in arrays and len(arrays) > 1:
-            say(f"clustering X; --key picks from: {', '.join(arrays)}")
-        values = read_elem(arrays[_choose(options.key or "X", list(arrays), path)])
-    by_name = {column.name: column for column in columns}
-    ids = [by_name[_choose(name, list(by_name), path, "--id")] for name in options.id]
-    return _whole(values, ids or [names], options)
+        array = arrays[_choose(options, arrays, default="X")]
+        parts = array.values() if isinstance(array, h5py.Group) else [array]
+        require_room(options, sum(getattr(part, "nbytes", 0) for part in parts))
+        values, has_genes = read_elem(array), array.parent.name in ("/", "/layers")
+        genes = list(read_elem(file["var"]).index) if has_genes else []
+    ids = find_columns(columns, options.id) or [names]
+    return _whole(Matrix(values, ids, genes, [c for c in columns if c not in ids]), options)
 
 
-def _picks_columns(options: argparse.Namespace) -> bool:
-    return bool(options.id or options.ignore or options.columns)
+def _from_array(array: Any, options: Namespace) -> Matrix | list[Column]:
+    if array.ndim != 2 or 0 in array.shape or array.dtype.kind not in "biufU":
+        raise ValueError(
+            f"{options.input} holds {array.dtype} of shape {array.shape}. "
+            "It must be 2-D, with one row for each point."
+        )
+    if scipy.sparse.issparse(array):
+        return _whole(Matrix(array.tocsr()), options)
+    head = array[:1000]
+    if options.as_labels:  # each column repeats, and is numbered without gaps
+        is_plain = array.dtype.kind in "biu" and head.max() < len(head) // 2
+    else:
+        is_plain = array.dtype.kind != "U" and not (np.diff(head[:, 0]) == 1).all()
+    if is_plain and not (options.id or options.ignore or options.columns):
+        return Matrix(array)  # it has no id column, and so needs no copy
+    require_room(options, TABLE_BYTES * array.size)
+    return [Column("", at, pa.array(cells)) for at, cells in enumerate(array.T, 1)]
 
 
-def _whole(values: Any, ids: list[Column], options: argparse.Namespace) -> Matrix:
-    if options.ignore or options.columns or (options.id and not ids):
+def _whole(matrix: Matrix, options: Namespace) -> Matrix:
+    if options.ignore or options.columns or (options.id and not matrix.ids):
         raise ValueError("This matrix is used whole, so its columns cannot be picked or left out.")
-    return Matrix(values, ids)
+    return matrix
 
 
-def _choose(key: str | None, keys: list[str], path: Path, option: str = "--key") -> str:
-    if key is None and len(keys) == 1:
-        return keys[0]
+def _choose(options: Namespace, keys: Collection[str], default: str | None = None) -> str:
+    key = options.key or (next(iter(keys)) if len(keys) == 1 else default)
     if key is None or key not in keys:
         problem = "holds several arrays" if key is None else f"has no {key!r}"
-        raise ValueError(f"{path} {problem}. Give {option} one of: {', '.join(keys)}.")
+        raise ValueError(f"{options.input} {problem}. Give --key one of: {', '.join(keys)}.")
+    if not options.key and len(keys) > 1:
+        say(f"reading {key}; --key picks from: {', '.join(keys)}")
     return key
 
 
-_READERS: dict[str, Callable[[Path, argparse.Namespace, bool], Contents]] = {
+_READERS: dict[str, Callable[[Path, Namespace], Any]] = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _read_workbook),
+    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
+    **dict.fromkeys((".npy", ".npz"), _read_numpy),
+    ".mtx": _read_market,
+    ".mat": _read_matlab,
     ".h5ad": _read_h5ad,
-    ".npy": _read_numpy,
-    ".npz": _read_numpy,
-    ".parquet": _read_parquet,
-    ".pq": _read_parquet,
 }

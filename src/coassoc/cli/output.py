@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
@@ -26,20 +27,22 @@ def check_paths(source: Path, output: Path, report: Path | None) -> None:
         exist = path.exists() and other.exists()
         if path.resolve() == other.resolve() or (exist and path.samefile(other)):
             raise ValueError(f"{other_role} {other} would overwrite {role}. Choose another name.")
+    for path in filter(None, (output, report)):
+        if path.exists() and not path.is_file():
+            raise ValueError(f"Cannot write {path}: it is a folder or a device.")
+        try:  # without a name, so that nothing is left if the process is killed
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        except OSError as error:
+            raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 @contextmanager
 def drafted(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its place only if the block ends well."""
     target = path.resolve()
-    if target.exists() and not target.is_file():
-        raise ValueError(f"Cannot write {path}: it is a folder or a device.")
     draft = target.with_name(f".coassoc-{secrets.token_hex(4)}.part")
     try:
-        try:
-            draft.touch(exist_ok=False)
-        except OSError as error:
-            raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
+        draft.touch(exist_ok=False)
         if target.exists():
             draft.chmod(target.stat().st_mode | 0o200)
         with draft.open("wb") as file:
@@ -51,7 +54,7 @@ def drafted(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_rows(
-    file: BinaryIO, path: Path, ids: list[Column], results: dict[str, np.ndarray]
+    file: BinaryIO, path: Path, ids: Sequence[Column], results: dict[str, np.ndarray]
 ) -> None:
     names = [column.name or ("id" if at == 0 else f"id{at + 1}") for at, column in enumerate(ids)]
     names = [f"input_{name}" if name.lower() in results else name for name in names]
