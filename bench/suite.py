@@ -91,7 +91,7 @@ def main():
     print(f"\nThe best of levels_ scores {ours.groupby('group')['best level'].mean().mean():.3f}.")
     print(f"Under half of a median peer that reaches 0.3: {', '.join(collapses) or 'none'}.")
     print(f"Two seeds agree at an ARI below {STEADY} on {(ours['repeat'] < STEADY).sum()} sets.")
-    print_table("Each set", list(ours), ours.round(2).fillna("").to_numpy().tolist())
+    print_table("Each set", list(ours), ours.round(2).astype(object).fillna("").to_numpy().tolist())
 
 
 if __name__ == "__main__":
