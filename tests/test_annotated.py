@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from anndata import AnnData
 from numpy.testing import assert_array_equal
-from reference.samples import canonical, far_blobs, separated
+from reference.samples import canonical, separated
+from sklearn.datasets import make_blobs
+from sklearn.neighbors import kneighbors_graph
 from without_cupy import anndata
 
-from coassoc import PCPA, ConsensusWarning, annotated
-from coassoc.annotated import cluster_obsm, combine_obs
+from coassoc import PCPA, ConsensusWarning
+from coassoc.annotated import cluster_obsm, cluster_obsp, combine_obs
 
 X, TRUTH = separated([20, 15, 15])
 
@@ -61,9 +62,19 @@ def test_mistakes_are_named_and_write_nothing(adata):
     assert list(adata.obs) == ["coarse", "fine", "renamed"]
 
 
-def test_all_levels_can_be_written():
-    X = far_blobs(np.random.default_rng(0), [40, 30, 30], 3)[0]
-    cells = AnnData(X, obsm={"X_pca": X})
-    model = annotated.cluster_obsm(cells, levels=True, random_state=0)
-    for count, level in zip(model.evidence_.levels, model.levels_.T, strict=True):
-        assert cells.obs[f"consensus_{count}"].cat.codes.tolist() == level.tolist()
+def test_a_graph_and_its_levels_survive_h5ad_and_a_second_run(tmp_path):
+    centres = 4 * np.eye(8) + 90 * (np.arange(8) // 4)[:, None]
+    points, truth = make_blobs(320, centers=centres, random_state=0)
+    cells = anndata.AnnData(
+        points, obsp={"distances": kneighbors_graph(points, 14, mode="distance")}
+    )
+    model = cluster_obsp(cells, random_state=0)
+    cells = saved_and_read(cells, tmp_path)
+    names = list(cells.uns["consensus"]["levels"])
+    assert names == ["consensus_2", "consensus_8"]
+    assert canonical(cells.obs["consensus_2"]) == canonical(truth // 4)
+    assert_array_equal(cells.obs[names].astype(int), model.levels_)
+    cluster_obsp(cells, n_clusters=2)
+    assert list(cells.obs) == ["consensus", "consensus_confidence"]
+    with pytest.raises(KeyError, match=r"obsp has no 'knn'. It has: distances"):
+        cluster_obsp(cells, "knn")

@@ -15,7 +15,7 @@ from coassoc.estimators.consensus_clustering import ConsensusClustering
 from coassoc.typing import ClusterCount
 from coassoc.validation import is_dask
 
-__all__ = ["cluster_obsm", "combine_obs"]
+__all__ = ["cluster_obsm", "cluster_obsp", "combine_obs"]
 
 
 class Annotated(Protocol):
@@ -27,6 +27,12 @@ class Annotated(Protocol):
     @property
     def obsm(self) -> Any: ...
 
+    @property
+    def obsp(self) -> Any: ...
+
+    @property
+    def uns(self) -> Any: ...
+
 
 def cluster_obsm(
     adata: Annotated,
@@ -34,7 +40,7 @@ def cluster_obsm(
     *,
     key_added: str = "consensus",
     model: Clusterer | None = None,
-    levels: bool = False,
+    levels: bool = True,
     **settings: Any,
 ) -> Clusterer:
     """Cluster the cells by `adata.obsm[key]`.
@@ -50,8 +56,9 @@ def cluster_obsm(
     model : estimator, optional
         Any of this package's clusterers; a new `ConsensusClustering` by default.
     levels : bool
-        Also write each of a `ConsensusClustering`'s `levels_`, as `key_added` with its number of
-        clusters appended, such as `consensus_12`.
+        If the model has several `levels_`, also write each as `key_added` with its number of
+        clusters appended, such as `consensus_12`. `uns[key_added]["levels"]` lists them, coarse to
+        fine, and the next call under that key removes them.
     **settings
         Parameters to set on the model, such as `n_clusters`.
 
@@ -62,6 +69,7 @@ def cluster_obsm(
 
     See Also
     --------
+    cluster_obsp : Clusters the cells by their neighbour graph.
     combine_obs : Combines clusterings that `obs` already holds.
 
     Examples
@@ -75,17 +83,58 @@ def cluster_obsm(
     >>> adata.obs["consensus"].value_counts().tolist()
     [50, 50, 50]
     """
-    if key not in adata.obsm:
-        raise KeyError(f"adata.obsm has no {key!r}. It has: {', '.join(adata.obsm) or 'nothing'}.")
     model = ConsensusClustering() if model is None else model
-    model.set_params(**settings)
-    if levels and not isinstance(model, ConsensusClustering):
-        raise ValueError(f"{type(model).__name__} has no levels. Use ConsensusClustering.")
-    _write(adata, key_added, model.fit(adata.obsm[key]).consensus_)
-    if levels and isinstance(model, ConsensusClustering):
-        table: Any = model.levels_
-        for level in to_host(table.compute() if is_dask(table) else table).T:
-            adata.obs[f"{key_added}_{level.max() + 1}"] = _categories(level, level.max() + 1)
+    X = _entry(adata, "obsm", key)
+    _write_fit(adata, key_added, model.set_params(**settings).fit(X), levels)
+    return model
+
+
+def cluster_obsp(
+    adata: Annotated,
+    key: str = "distances",
+    *,
+    key_added: str = "consensus",
+    levels: bool = True,
+    **settings: Any,
+) -> ConsensusClustering:
+    """Cluster the cells by the neighbour graph in `adata.obsp[key]`, as Leiden does.
+
+    Parameters
+    ----------
+    adata : AnnData
+        It is changed in place.
+    key : str
+        The entry of `obsp`: a graph of distances or connectivities, or all distances.
+    key_added : str
+        `obs` gains this categorical column, and the same with `_confidence` appended.
+    levels : bool
+        Also write the levels; see `cluster_obsm`.
+    **settings
+        Parameters of `ConsensusClustering`, such as `n_clusters`.
+
+    Returns
+    -------
+    ConsensusClustering
+        The fitted model.
+
+    See Also
+    --------
+    cluster_obsm : Clusters the cells by their features.
+
+    Examples
+    --------
+    >>> from anndata import AnnData
+    >>> from sklearn.datasets import make_blobs
+    >>> from sklearn.neighbors import kneighbors_graph
+    >>> from coassoc import annotated
+    >>> X, y = make_blobs(150, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> adata = AnnData(X, obsp={"distances": kneighbors_graph(X, 14, mode="distance")})
+    >>> model = annotated.cluster_obsp(adata, random_state=0)
+    >>> adata.obs["consensus"].value_counts().tolist()
+    [50, 50, 50]
+    """
+    model = ConsensusClustering(metric="precomputed", **settings)
+    _write_fit(adata, key_added, model.fit(_entry(adata, "obsp", key)), levels)
     return model
 
 
@@ -140,6 +189,26 @@ def combine_obs(
     result = combine(adata.obs[columns], n_clusters, **options)
     _write(adata, key_added, result)
     return result
+
+
+def _entry(adata: Annotated, slot: str, key: str) -> Any:
+    if key not in (entries := getattr(adata, slot)):
+        raise KeyError(f"adata.{slot} has no {key!r}. It has: {', '.join(entries) or 'nothing'}.")
+    return entries[key]
+
+
+def _write_fit(adata: Annotated, key: str, model: Clusterer, levels: bool) -> None:
+    _write(adata, key, model.consensus_)
+    for stale in adata.uns.get(key, {}).pop("levels", ()):
+        if stale in adata.obs:
+            del adata.obs[stale]
+    table: Any = getattr(model, "levels_", None)
+    if levels and table is not None and table.shape[1] > 1:
+        table = to_host(table.compute() if is_dask(table) else table)
+        names = [f"{key}_{count}" for count in table.max(axis=0) + 1]
+        for name, level in zip(names, table.T, strict=True):
+            adata.obs[name] = _categories(level, level.max() + 1)
+        adata.uns.setdefault(key, {})["levels"] = names
 
 
 def _write(adata: Annotated, key: str, result: Consensus) -> None:

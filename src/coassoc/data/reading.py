@@ -12,15 +12,18 @@ from coassoc.backends import get_backend
 from coassoc.backends.base import Backend
 from coassoc.data.blocks import Blocks
 from coassoc.data.columns import column_names
+from coassoc.data.coordinates import Landmarks, along_paths
 from coassoc.data.dask_rows import DaskRows
 from coassoc.data.encoding import CloudTest, Encoding, tell
 from coassoc.data.form import Form
+from coassoc.data.links import GraphReader, Links
 from coassoc.data.ranges import ROW_RESCALERS
 from coassoc.data.rows import MemoryRows, Rows, Step
+from coassoc.data.square import check_pairs, refuse_graph
 from coassoc.data.streamed_rows import StreamedRows
 from coassoc.validation import check_data, is_dask, is_dict, record_features, warn
 
-type Encoder = Encoding | Blocks
+type Encoder = Encoding | Blocks | Landmarks | GraphReader
 """Turns new rows into a checked matrix, as it did those of the fit."""
 
 
@@ -32,10 +35,13 @@ class Input(NamedTuple):
     rescale: Step | None
     has_own_units: bool = False  # whether each column counts by the unit that it came in
     names: Sequence[Any] | None = None  # of those columns
+    links: Links | None = None  # if X was a graph; the rows are then its vertices' positions
 
 
 def read_input(X: Any, estimator: BaseEstimator, metric: str, is_cloud: CloudTest) -> Input:
     """Read a matrix, a table or a dict of blocks, so that Euclidean distances follow `metric`."""
+    if metric == "precomputed":
+        return _read_pairs(X, estimator)
     rescale = ROW_RESCALERS[metric]
     if is_dict(X):
         blocks, joined = Blocks.fit(X, rescale)
@@ -49,6 +55,20 @@ def read_input(X: Any, estimator: BaseEstimator, metric: str, is_cloud: CloudTes
         names = [layout.names[at] for at in layout.numeric]
     rows = _held(matrix, Form.of(X), estimator, True, rescale is not None).then(rescale)
     return Input(rows, encoding, rescale, rescale is None and encoding.standards is None, names)
+
+
+def _read_pairs(X: Any, estimator: BaseEstimator) -> Input:
+    """Read all distances, or a neighbour graph."""
+    pairs, form = check_pairs(X, estimator), Form.of(X)
+    encoder: Encoder
+    if isinstance(pairs, np.ndarray):
+        (encoder, points), links = Landmarks.fit(pairs), None
+    else:
+        encoder, links = GraphReader.fit(pairs)
+        points = along_paths(links)
+    tell(encoder.note)
+    backend = get_backend(estimator.backend, None if form.on_device else points)
+    return Input(MemoryRows(backend.name, form, points), encoder, None, links=links)
 
 
 def read_new_rows(
@@ -79,6 +99,8 @@ def read_rows(
 
 def _held(X: Any, form: Form, estimator: BaseEstimator, fitting: bool, is_rescaled: bool) -> Rows:
     """Hold checked data in memory, or stream it if its copies would not fit."""
+    if fitting:
+        refuse_graph(X)
     # A model that was fitted on a card stays there, with its kernels compiled, for few rows too.
     stays = form.on_device or (not fitting and getattr(estimator, "backend_", None) == "cuda")
     backend = get_backend(estimator.backend, None if stays else X)

@@ -10,7 +10,7 @@ import numpy as np
 
 from coassoc.backends import require_memory
 from coassoc.backends.base import Array, Backend
-from coassoc.graphs.finder import VertexFinder
+from coassoc.graphs.finder import Finder
 from coassoc.graphs.neighbourhood import Neighbourhood
 from coassoc.graphs.refinement import Memberships
 from coassoc.storage.parts import stored
@@ -30,7 +30,7 @@ class AnchorModel:
     larger of its anchor's own distance to them and its distance to that anchor.
     """
 
-    finder: VertexFinder
+    finder: Finder
     labels: np.ndarray
     levels: np.ndarray
     memberships: Memberships

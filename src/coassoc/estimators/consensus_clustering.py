@@ -22,6 +22,7 @@ from coassoc.ensemble.hypergraph import require_contingency
 from coassoc.estimators.all_rows import for_all_rows
 from coassoc.estimators.anchor_model import AnchorModel
 from coassoc.estimators.base import Clusterer, sampled_steps
+from coassoc.graphs.given import GivenNeighbourhood
 from coassoc.graphs.neighbourhood import Neighbourhood
 from coassoc.graphs.refinement import confidence, memberships, random_walk, smoothed
 from coassoc.graphs.weights import score_partitions
@@ -78,9 +79,11 @@ class ConsensusClustering(Clusterer):
         Use only this share of the base clusters, the most stable; see `combine`.
     measure : str or callable
         How that stability is scored; see `scores.stability`.
-    metric : {"euclidean", "cosine", "correlation", "spearman"}
+    metric : {"euclidean", "cosine", "correlation", "spearman", "precomputed"}
         "cosine" scales each row to unit length first, which suits embeddings and text. The next
         two compare rows by Pearson's and Spearman's correlation, which suits expression profiles.
+        With "precomputed", X holds all distances between the rows, or is a sparse neighbour graph
+        of distances or similarities. New rows then come as their distances to the fitted ones.
     refine : bool
         Whether to take the random walk.
     noise : bool
@@ -214,7 +217,7 @@ class ConsensusClustering(Clusterer):
         """
         options, rng = self.method_options or {}, make_rng(self.random_state)
         method = Method(self.method, options, self.keep, self.measure, exact=self.exact)
-        metric = check_choice(self.metric, "metric", ROW_RESCALERS)
+        metric = check_choice(self.metric, "metric", (*ROW_RESCALERS, "precomputed"))
         with reporting(self.verbose):
             # Data
             data = read_input(X, self, metric, lambda rows: find_structure(rows)[1] is False)
@@ -222,7 +225,11 @@ class ConsensusClustering(Clusterer):
             workspace = Workspace.of(data.rows, rng)
 
             # Graphs, and the number of clusters that they show
-            neighbourhood = Neighbourhood(workspace, rng, row_weights)
+            neighbourhood = (
+                Neighbourhood(workspace, rng, row_weights)
+                if data.links is None
+                else GivenNeighbourhood(workspace, rng, data.links)
+            )
             k, evidence, other_levels = decide_n_clusters(
                 workspace, self.n_clusters, rng, neighbourhood
             )
@@ -300,7 +307,8 @@ class ConsensusClustering(Clusterer):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric != "precomputed"
         return tags
 
     def _model(self) -> AnchorModel:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from coassoc.backends import row_blocks
+from coassoc.backends import row_blocks, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.data.frame import Frame
 from coassoc.graphs.views import Views
@@ -63,6 +63,25 @@ class VertexFinder(Stored):
     @cached_property
     def _indexes(self) -> dict[str, NeighbourIndex]:
         return {}
+
+
+@stored("row-finder")
+@dataclass(frozen=True)
+class RowFinder:
+    """Finds the vertices of rows that come as the number of a fitted row and a distance to it."""
+
+    vertex_of_row: np.ndarray
+
+    def __call__(self, backend: Backend, X: Any) -> Array:
+        return self.locate(backend, X)[0]
+
+    def locate(self, backend: Backend, X: Any) -> tuple[Array, Array]:
+        rows, lengths = to_host(X).T
+        vertices = self.vertex_of_row[rows.astype(np.int64)]
+        return backend.asarray(vertices), backend.asarray(lengths**2, np.float32)
+
+
+type Finder = VertexFinder | RowFinder
 
 
 def side_by_side(backend: Backend, views: Sequence[Array], factors: Sequence[float]) -> Array:

@@ -35,13 +35,23 @@ class NeighbourGraph(NamedTuple):
 
     @staticmethod
     def of(
-        backend: Backend, points: Array, squares: Array, targets: Array, by_distance: float
+        backend: Backend,
+        points: Array,
+        squares: Array,
+        targets: Array,
+        by_distance: float,
+        factors: Array | None = None,
     ) -> NeighbourGraph:
-        """Link each point to its int32 `targets`, which lie at ascending squared distances."""
+        """Link each point to its int32 `targets`, which lie at ascending squared distances.
+
+        Positive `factors` multiply the weights of those links.
+        """
         xp, (n, count) = backend.xp, squares.shape
         nearer = squares[:, : max(2, 2 * count // 3)]
         cores, bounds = nearer.sum(axis=1) / nearer.shape[1], xp.arange(n + 1) * count
         weights, host_cores = _weights(backend, squares, targets, cores, by_distance)
+        if factors is not None:
+            weights *= factors
         links = SparseRows(weights.ravel(), targets.ravel(), bounds[:-1], bounds[1:], n)
         edges = backend.symmetrised(links)
         degrees = backend.sparse_product(edges, xp.ones((n, 1)))
@@ -63,6 +73,14 @@ def conductances(graphs: Sequence[NeighbourGraph], table: Array, n_labels: int) 
     n_clusters = (volumes > 0).sum(axis=2)
     means = np.minimum(shares, 1).sum(axis=2) / np.maximum(n_clusters, 1)
     return np.where(n_clusters > 1, means, 1)
+
+
+def modularities(graph: NeighbourGraph, table: Array, n_labels: int) -> np.ndarray:
+    """Return the modularity of each partition in such a table (Newman and Girvan 2004)."""
+    sums = graph.backend.cut_weights(graph.edges.take(slice(_CUTS_FROM)), table, n_labels)
+    cuts, volumes = to_host(sums)
+    totals = np.maximum(volumes.sum(axis=1), _TINY)
+    return 1 - cuts.sum(axis=1) / totals - np.square(volumes / totals[:, None]).sum(axis=1)
 
 
 def nearest_others(

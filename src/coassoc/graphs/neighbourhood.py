@@ -19,7 +19,7 @@ from coassoc.data.frame import Frame, normalise
 from coassoc.data.workspace import Workspace
 from coassoc.graphs.cells import Cells
 from coassoc.graphs.communities import LARGE
-from coassoc.graphs.finder import VertexFinder, side_by_side
+from coassoc.graphs.finder import Finder, VertexFinder, side_by_side
 from coassoc.graphs.neighbour_graph import Linking, NeighbourGraph, conductances, nearest_others
 from coassoc.graphs.vertices import Vertices, choose_vertices, take_rows
 from coassoc.graphs.views import Views
@@ -32,7 +32,7 @@ VIEW_WEIGHTS = (0.27, 0.73)
 LONG_RANGE = (1e-5, 2e-3)
 """Each view's share of long-range edges. With much, close but separate shapes run together."""
 FEWEST_CELLS = 600
-_LINKINGS = (Linking(15, 0.0), Linking(12, 0.5))
+LINKINGS = (Linking(15, 0.0), Linking(12, 0.5))
 _CELLS_A_CLUSTER = 4.5
 _FINER = 8  # times as many cells as the next coarser contraction has
 _IGNORED = 0.1  # a view of less weight fades from the search for a row's anchor
@@ -52,6 +52,10 @@ class Neighbourhood:
     squares_of_row : array
         Each row's squared distance from that anchor.
     """
+
+    is_given = False
+    """Whether the edges are a user's own graph."""
+    finder: VertexFinder | None
 
     def __init__(
         self, workspace: Workspace, rng: np.random.Generator, weights: np.ndarray | None = None
@@ -73,11 +77,11 @@ class Neighbourhood:
         within_one = [view / np.float32(reach) for view, reach in zip(spread, reaches, strict=True)]
         nearest = [
             (points, *nearest_others(backend, points, linking.n_neighbours, fixed))
-            for points, linking in zip(within_one, _LINKINGS, strict=True)
+            for points, linking in zip(within_one, LINKINGS, strict=True)
         ]
         self.graphs = _by_view(
             backend,
-            lambda view: NeighbourGraph.of(backend, *nearest[view], _LINKINGS[view].by_distance),
+            lambda view: NeighbourGraph.of(backend, *nearest[view], LINKINGS[view].by_distance),
             1500 * self.n_vertices,
         )
         self._cells: dict[int, list[Cells]] = {}
@@ -148,12 +152,13 @@ class Neighbourhood:
         """Each view's graph before any contraction, which has the points on the host."""
         return [Cells.of(graph) for graph in self.graphs]
 
-    def finder_for(self, labels: np.ndarray) -> tuple[VertexFinder, np.ndarray]:
+    def finder_for(self, labels: np.ndarray) -> tuple[Finder, np.ndarray]:
         """Return a finder that fades a view in which these labels are noise, and the cores.
 
         A core is an anchor's mean squared distance to its nearer neighbours, by that finder. Rows
         that are not anchors were placed by `finder`, so with any such rows it stays as it is.
         """
+        assert self.finder is not None
         fading = (
             np.minimum(self.view_weights(labels) / _IGNORED, 1) if self._holds_all else np.ones(2)
         )

@@ -5,6 +5,9 @@ the graphs any finer costs much more. Neither is enough alone, since coarse cuts
 and a lone cut may pass through a chance gap. Two things count against a partition: *uneven*
 sizes, since a few vertices split off are distinct and say little, and *looseness*, the information
 that one step of a random walk loses, since the finest cuts only follow the neighbourhoods.
+
+Whoever brings a graph asks for its communities. So there a third thing counts against a partition:
+the modularity that a finer and still distinct one would add.
 """
 
 from __future__ import annotations
@@ -20,13 +23,15 @@ from coassoc.backends.base import Array
 from coassoc.backends.compiler import kernel
 from coassoc.backends.threads import spread
 from coassoc.graphs.crossing import cross_counts
-from coassoc.graphs.neighbour_graph import conductances
-from coassoc.graphs.neighbourhood import VIEW_WEIGHTS, Neighbourhood
+from coassoc.graphs.neighbour_graph import conductances, modularities
+from coassoc.graphs.neighbourhood import PLAIN, VIEW_WEIGHTS, Neighbourhood
 from coassoc.numerics.information import entropy, xlogx
 
 _FINER = (1.6, 4)  # times as many clusters
 _ALIKE = 2.2  # the ratio of counts within which partitions are compared
 _AGREEMENT, _EVENNESS, _LOOSENESS = 1.25, 2.0, 0.25  # beside distinctness, in the total
+_MODULARITY = 6.0  # in the total
+_CLEAR = (0.6, 1.0)  # the distinctness that chance gaps in a cloud reach, and one well beyond it
 _FREE_CUT = 0.03  # of one vertex's edges: cuts through less are all alike
 _VOTING = 4  # the sharpness of the weights behind a confidence
 _COMPARED_ON = 8192  # vertices
@@ -73,6 +78,9 @@ def score_partitions(neighbourhood: Neighbourhood, table: Array, kinds: Sequence
     looseness = np.dot(VIEW_WEIGHTS, np.exp(costs)) * np.log(counts)
     total = np.arcsinh(distinctness) + _AGREEMENT * agreement
     total += _EVENNESS * evenness - _LOOSENESS * looseness
+    if neighbourhood.is_given:
+        modularity = modularities(neighbourhood.graphs[PLAIN], by_vertex, span)
+        total -= _MODULARITY * _left_to_gain(counts, modularity, distinctness)
     return Scores(counts, agreement, distinctness, np.exp(far_finer), total)
 
 
@@ -98,6 +106,13 @@ def adjusted_rand(
     """From the pairs that both partitions join, that each joins, and that there are."""
     by_chance = left * right / np.maximum(every, 1)
     return (both - by_chance) / np.maximum((left + right) / 2 - by_chance, 1e-9)
+
+
+def _left_to_gain(
+    counts: np.ndarray, modularity: np.ndarray, distinctness: np.ndarray
+) -> np.ndarray:
+    gains = (modularity - modularity[:, None]) * np.interp(distinctness, _CLEAR, (0, 1))
+    return np.max(gains, axis=1, initial=0, where=counts > counts[:, None])
 
 
 def _at_finer(counts: np.ndarray, costs: np.ndarray, factor: float) -> np.ndarray:
