@@ -8,6 +8,7 @@ from scipy.cluster.hierarchy import fcluster, is_monotonic, is_valid_linkage
 
 from coassoc import CESBNMI, MREC, PCPA, ConsensusClustering, Ensemble, combine
 from coassoc.consensus import enhanced, robust
+from coassoc.consensus.borders import Borders
 from coassoc.consensus.methods import FEATURE_METHODS, METHODS
 from coassoc.consensus.review import reviewed
 from coassoc.metrics import ari
@@ -91,6 +92,16 @@ def test_literal_spends_a_cluster_on_a_stray_and_the_review_does_not(method, bac
     )
     assert np.bincount(literal).min() == 1
     assert ari(truth, default[:-1]) == 1
+
+
+def test_borders_inside_a_group_are_worth_what_they_are_between_groups(backend):
+    rng = np.random.default_rng(0)
+    H = Ensemble(table_of(rng, [400, 300], 8, 0.4, gaps=[0.5, 0.99])[0], backend=backend).H
+    borders, rows = Borders(H, 2, rng.random(8)), np.arange(H.n_rows)
+    parts = [rows[:2], rows[: len(rows) // 2], rows[::3]]
+    rests = borders.groups([np.setdiff1d(rows, part) for part in parts])
+    within = borders.worth_within(*borders.groups([rows]), np.array([*borders.counted(parts)]))
+    np.testing.assert_allclose(within, borders.worth(borders.groups(parts), rests).diagonal())
 
 
 def test_a_sound_cut_is_left_as_it_is():

@@ -9,14 +9,15 @@ share 1 - a·b of pairs that the partition parts. Random relabelling lowers both
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from coassoc.backends import to_host
-from coassoc.backends.base import owners_of
+from coassoc.backends import row_blocks, to_host
+from coassoc.backends.base import Array, owners_of
 from coassoc.ensemble.hypergraph import Hypergraph
 
 _FEW = 3
@@ -26,6 +27,8 @@ _UNOPPOSED = 0.99
 _MOST = 0.75
 _LUMPING = 0.25  # of a vote against, from each partition that lumps the sides together
 _DOUBT = 0.5  # of a partition, so that a few that agree prove less than many
+_ROUNDING = 1e-9
+_RUN = 256  # rows that are summed in turn, at least
 
 
 def few_points(n_points: int, n_clusters: int) -> float:
@@ -39,43 +42,99 @@ class Group(NamedTuple):
     rows: np.ndarray
     size: float
     clusters: np.ndarray  # the base clusters that hold any of the points
-    shares: np.ndarray  # in those, summing to 1 in each partition
+    inside: np.ndarray  # the points in those
+    shares: np.ndarray  # likewise, summing to 1 in each partition
     units: np.ndarray  # likewise, of length 1 in each partition
     labelled: np.ndarray  # whether each partition labels any of the points
     companions: float  # the others with which a partition puts a point, on average
 
 
 class Borders:
-    """Weighs borders in one ensemble. `weights` say what each partition counts for."""
+    """Weighs borders in one ensemble. `weights` say what each partition counts for.
+
+    Sums over rows run on the ensemble's backend. Each method that makes them takes many sets of
+    rows at once, so that a GPU is waited for once.
+    """
 
     def __init__(self, H: Hypergraph, n_clusters: int, weights: np.ndarray) -> None:
         self.H, self.weights = H, weights / weights[weights > 0].mean()
         self.counts, self.owners = to_host(H.counts), owners_of(H.codes.offsets)
         self.few, self.mean_size = few_points(H.n_points, n_clusters), H.n_points / n_clusters
+        self._cluster_weights = self.weights[self.owners]
+        self._scales = H.counts.astype(np.float32)
         self.enough = _ENOUGH * self.few
         self.highest_worth = 1 - _DOUBT / (self.weights.sum() - 1 + _DOUBT)
 
-    def group(self, rows: np.ndarray) -> Group:
-        backend, counts = self.H.backend, self.counts[rows]
-        taken, bounds = self.H.rows.take(backend.asarray(rows)), np.array([0, len(rows)])
-        sums = backend.sum_rows(taken, backend.asarray(counts, np.float32), backend.asarray(bounds))
-        inside = to_host(sums)[0].astype(np.float64)
-        clusters = np.flatnonzero(inside)
+    def groups(self, parts: Sequence[np.ndarray]) -> list[Group]:
+        """Return a group for each set of rows. None may be empty."""
+        return list(map(self.group, parts, self.counted(parts)))
+
+    def joined(self, first: Group, second: Group) -> Group:
+        rows = np.sort(np.concatenate([first.rows, second.rows]), kind="stable")
+        return self.group(rows, self.spread(first) + self.spread(second))
+
+    def counted(self, parts: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+        """Count each part's points by base cluster, in runs that are summed side by side."""
+        H, backend = self.H, self.H.backend
+        run = max(_RUN, 16 * H.n_clusters // H.n_partitions)  # so the sums are smaller than H
+        for block in row_blocks(len(parts), H.n_clusters):
+            ends = np.cumsum([0, *map(len, parts[block])])
+            bounds = np.union1d(ends, np.arange(0, ends[-1], run))
+            rows = backend.asarray(np.concatenate(parts[block]))
+            taken, scales = H.rows.take(rows), self._scales[rows]
+            sums = to_host(backend.sum_rows(taken, scales, backend.asarray(bounds)))
+            for first, stop in pairwise(np.searchsorted(bounds, ends).tolist()):
+                yield sums[first:stop].sum(axis=0, dtype=np.float64)
+
+    def spread(self, group: Group) -> np.ndarray:
+        """Return a group's points in every base cluster."""
+        return np.bincount(group.clusters, group.inside, len(self.owners))
+
+    def group(self, rows: np.ndarray, inside: np.ndarray) -> Group:
+        """Describe some rows, given their points in every base cluster."""
+        clusters = np.flatnonzero(inside > 0)
         inside, owners = inside[clusters], self.owners[clusters]
         totals, squares = (np.bincount(owners, x, len(self.weights)) for x in (inside, inside**2))
         companions = self.weights @ (squares - totals) / (self.weights @ totals or 1)
         shares, units = inside / totals[owners], inside / np.sqrt(squares[owners])
-        return Group(rows, float(counts.sum()), clusters, shares, units, totals > 0, companions)
+        size = float(self.counts[rows].sum())
+        return Group(rows, size, clusters, inside, shares, units, totals > 0, companions)
 
     def worth(self, groups: Sequence[Group], others: Sequence[Group]) -> np.ndarray:
         """Return the worth in [0, 1) of the border between each of `groups` and each of `others`.
 
         It is the border's share of support, less if a side's points have few companions.
         """
-        support, parted, voters = self._votes(groups, others)
-        doubt = _DOUBT + _LUMPING * (voters - parted)
         fewest = np.minimum.outer(*([g.companions for g in side] for side in (groups, others)))
-        return support / (parted + doubt) * (fewest / self.enough).clip(0, 1)
+        return self._worth(self._votes(groups, others), fewest)
+
+    def worth_within(self, group: Group, parts: np.ndarray) -> np.ndarray:
+        """Return the worth of the border between each of some parts of a group and its rest.
+
+        `parts` has a row for each, with its points in every base cluster.
+        """
+        inside = parts[:, group.clusters]
+        sides = np.stack([inside, group.inside - inside])
+        firsts, weights = self._partition_starts(group), self.weights[group.labelled]
+        totals, squares, both = (
+            np.add.reduceat(x, firsts, axis=-1) for x in (sides, sides**2, sides[0] * sides[1])
+        )
+        voters = ((totals > 0).all(axis=0) @ weights - 1).clip(0)
+        votes = [
+            (voters - both / np.maximum(lengths, 1) @ weights).clip(0)
+            for lengths in (np.sqrt(squares[0] * squares[1]), totals[0] * totals[1])
+        ]
+        companions = (squares - totals) @ weights / np.maximum(totals @ weights, 1e-30)
+        return self._worth([*votes, voters], companions.min(axis=0))
+
+    def _worth(self, votes: list[np.ndarray], companions: np.ndarray) -> np.ndarray:
+        support, parted, voters = votes
+        doubt = _DOUBT + _LUMPING * (voters - parted)
+        return support / (parted + doubt) * (companions / self.enough).clip(0, 1)
+
+    def _partition_starts(self, group: Group) -> np.ndarray:
+        """Return where the clusters of each partition that labels the group begin among its own."""
+        return np.searchsorted(group.clusters, self.H.codes.offsets[:-1][group.labelled])
 
     def is_certain(self, first: Group, second: Group) -> bool:
         """Tell whether next to no partition cuts across the border, or most keep it sharply.
@@ -105,35 +164,64 @@ class Borders:
 
     def products(self, groups: Sequence[Group], others: Sequence[Group], field: str) -> np.ndarray:
         if len(groups) > 2:
-            weighted = self._stacked(groups, field).multiply(self.weights[self.owners])
+            weighted = self._stacked(groups, field).multiply(self._cluster_weights)
             return (weighted @ self._stacked(others, field).T).toarray()
         columns = self._columns(groups, field)
         return np.array([getattr(g, field) @ columns[g.clusters] for g in others]).T
 
     def affinities(self, rows: np.ndarray, groups: Sequence[Group]) -> np.ndarray:
         """Return how well each row's labels fit each of a few groups: a sum of cosines."""
-        return self._summed(rows, self._columns(groups, "units"))
+        return to_host(self._summed(rows, self._columns(groups, "units")))
 
-    def support(self, rows: np.ndarray, groups: Sequence[Group]) -> np.ndarray:
-        """Return each row's mean co-association with each of a few groups."""
-        voters = self.weights[self.owners, None]
-        sums = self._summed(rows, np.hstack([self._columns(groups, "shares"), voters]))
-        return sums[:, :-1] / np.maximum(sums[:, -1:], 1e-30)
+    def prefer_second(self, questions: Iterable[tuple[Group, np.ndarray]]) -> list[np.ndarray]:
+        """For each pair of parts of a group, mark its rows that have more affinity to the second.
+
+        The parts follow each other, as in `worth_within`.
+        """
+        marks = []
+        for group, parts in questions:
+            inside, starts = parts[:, group.clusters], self._partition_starts(group)
+            lengths = np.sqrt(np.add.reduceat(inside**2, starts, axis=1)).clip(1)
+            units = inside / lengths.repeat(np.diff(starts, append=len(group.clusters)), axis=1)
+            columns = np.zeros((len(self.owners), len(parts) // 2))
+            weights = self._cluster_weights[group.clusters]
+            columns[group.clusters] = ((units[1::2] - units[::2]) * weights).T
+            marks.append(self._summed(group.rows, columns) > _ROUNDING)
+        return self._fetched(marks)
+
+    def support(self, questions: Iterable[tuple[np.ndarray, Sequence[Group]]]) -> list[np.ndarray]:
+        """For some rows and a few groups, return each row's mean co-association with each group."""
+        voters, means = self._cluster_weights[:, None], []
+        for rows, groups in questions:
+            sums = self._summed(rows, np.hstack([self._columns(groups, "shares"), voters]))
+            means.append(sums[:, :-1] / self.H.backend.xp.maximum(sums[:, -1:], 1e-30))
+        return self._fetched(means)
+
+    def own_support(self, groups: Sequence[Group]) -> list[np.ndarray]:
+        """Return the mean co-association of each group's rows with that group."""
+        return [found[:, 0] for found in self.support((group.rows, [group]) for group in groups)]
 
     def cohesion(self, group: Group) -> float:
         """Return the mean co-association within a group."""
-        together = self.weights[self.owners[group.clusters]] @ group.shares**2
+        together = self._cluster_weights[group.clusters] @ group.shares**2
         return float(together / (self.weights @ group.labelled or 1))
 
-    def _summed(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def _summed(self, rows: np.ndarray, columns: np.ndarray) -> Array:
         backend = self.H.backend
         taken = self.H.rows.take(backend.asarray(rows))
-        return to_host(backend.sparse_product(taken, backend.asarray(columns)))
+        return backend.sparse_product(taken, backend.asarray(columns))
+
+    def _fetched(self, arrays: list[Array]) -> list[np.ndarray]:
+        if not arrays:
+            return []
+        flat = to_host(self.H.backend.xp.concatenate([array.ravel() for array in arrays]))
+        parts = np.split(flat, np.cumsum([array.size for array in arrays[:-1]], dtype=np.int64))
+        return [part.reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
 
     def _columns(self, groups: Sequence[Group], field: str) -> np.ndarray:
         columns = np.zeros((len(self.owners), len(groups)))
         for at, group in enumerate(groups):
-            weights = self.weights[self.owners[group.clusters]]
+            weights = self._cluster_weights[group.clusters]
             columns[group.clusters, at] = getattr(group, field) * weights
         return columns
 

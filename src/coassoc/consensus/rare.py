@@ -28,12 +28,19 @@ def rare_classes(borders: Borders) -> list[tuple[np.ndarray, float]]:
     sizes = to_host(H.cluster_sizes)
     rarities = np.bincount(owners, sizes)[owners] / np.bincount(owners)[owners] / sizes
     is_candidate = (rarities > _RARE) & (sizes > _FEWEST_POINTS * borders.few) & has_say[owners]
+    candidates = np.flatnonzero(is_candidate)
+    # Equal clusters have equal sizes, which rules out nearly all before their rows are read.
+    _, alike, copies = np.unique(sizes[candidates], return_inverse=True, return_counts=True)
+    least = _RARE * has_say.sum()
+    may_do = (copies >= _FEWEST_PARTITIONS) & (np.bincount(alike, rarities[candidates]) > least)
+    if not may_do.any():
+        return []
     found, table = defaultdict(list), to_host(H.codes.table)
-    for cluster in np.flatnonzero(is_candidate).tolist():
+    for cluster in candidates[may_do[alike]].tolist():
         rows = np.flatnonzero(table[owners[cluster]] == cluster)
         found[rows.tobytes()].append(rarities[cluster])
     return [
         (np.frombuffer(rows, np.intp), len(votes) / has_say.sum())
         for rows, votes in sorted(found.items(), key=lambda item: -len(item[1]))
-        if len(votes) >= _FEWEST_PARTITIONS and sum(votes) > _RARE * has_say.sum()
+        if len(votes) >= _FEWEST_PARTITIONS and sum(votes) > least
     ]

@@ -9,13 +9,15 @@ partitions outvote are moved. A sound cut comes back untouched.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import batched
 
 import numpy as np
 
 from coassoc.backends import get_backend, require_memory
+from coassoc.backends.threads import each
 from coassoc.consensus.borders import Borders, Group
 from coassoc.consensus.rare import rare_classes
-from coassoc.consensus.splits import NO_SPLIT, Split, split_by_sample, split_by_tree
+from coassoc.consensus.splits import Forks, Split, best_splits, forks_of_samples, top_forks
 from coassoc.ensemble.hypergraph import Hypergraph
 from coassoc.numerics.linkage.tree import Merges
 
@@ -25,6 +27,7 @@ _OUTVOTED = 1.25  # times as many votes against a row's own cluster as against a
 _MISFIT = 0.5  # of the mean co-association within its cluster, below which a row may move
 _ROUNDS = 3  # of placing
 _NEAREST = 8  # groups, to which a group's rows can move
+_AT_ONCE = 32  # groups, whose splits are sought together
 _SIZEABLE = 0.1  # of the mean cluster
 
 type Tree = tuple[Merges, np.ndarray] | None
@@ -45,11 +48,10 @@ def reviewed(
     """
     if n_clusters == 1 or not weights.any():
         return None
-    # Its hundreds of small sums each depend on the last, so a GPU would mostly wait.
-    borders = Borders(H.on(get_backend("cpu")), n_clusters, weights)
+    borders = Borders(H, n_clusters, weights)
     count = int(labels.max()) + 1
     purpose = f"Reviewing the borders between {count:,} clusters"
-    require_memory(borders.H.backend, 56 * count**2, purpose, "Pass literal=True.")
+    require_memory(get_backend("cpu"), 56 * count**2, purpose, "Pass literal=True.")
     given = _groups(borders, labels)
     groups = _placed(borders, given)
     traded = _with_rare_classes(borders, _traded(borders, groups, n_clusters, tree))
@@ -59,8 +61,9 @@ def reviewed(
 
 
 def _groups(borders: Borders, labels: np.ndarray) -> list[Group]:
-    parts = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels + 1))[:-1])
-    return [borders.group(rows) for rows in parts[1:] if len(rows)]
+    slots = (labels + 1).astype(np.min_scalar_type(labels.max() + 1))  # which sort by radix
+    parts = np.split(np.argsort(slots, kind="stable"), np.cumsum(np.bincount(slots))[:-1])
+    return borders.groups([rows for rows in parts[1:] if len(rows)])
 
 
 def _labels(borders: Borders, groups: list[Group]) -> np.ndarray:
@@ -80,20 +83,23 @@ def _placed(borders: Borders, groups: list[Group]) -> list[Group]:
 
 def _moved(borders: Borders, groups: list[Group]) -> list[Group]:
     """Move each misfit that most partitions put with another class, and fewer with its own."""
-    labels, nearness = _labels(borders, groups), borders.products(groups, groups, "units")
-    before, classes = labels.copy(), np.flatnonzero([group.companions > 1 for group in groups])
-    for at, group in enumerate(groups):
-        rivals = classes[classes != at]
+    nearness = borders.products(groups, groups, "units")
+    classes, asked = np.flatnonzero([group.companions > 1 for group in groups]), []
+    for at, (group, fits) in enumerate(zip(groups, borders.own_support(groups), strict=True)):
+        # Partitions divide a large class, so its rows may well be more often with a small one.
+        least = _MISFIT * borders.cohesion(group) if group.companions >= borders.enough else np.inf
+        misfits, rivals = group.rows[fits < least], classes[classes != at]
         rivals = rivals[np.argsort(-nearness[at, rivals], kind="stable")[:_NEAREST]]
-        support = borders.support(group.rows, [group, *(groups[other] for other in rivals)])
+        if len(misfits) and len(rivals):
+            asked.append((misfits, np.append(at, rivals)))
+    supports = borders.support((rows, [groups[at] for at in homes]) for rows, homes in asked)
+    labels, any_moved = _labels(borders, groups), False
+    for (rows, homes), support in zip(asked, supports, strict=True):
         against = 1 + 1e-6 - support
         is_outvoted = against.min(axis=1) < np.minimum(0.5, against[:, 0] / _OUTVOTED)
-        # Partitions divide a large class, so its rows may well be more often with a small one.
-        if group.companions >= borders.enough:
-            is_outvoted &= support[:, 0] < _MISFIT * borders.cohesion(group)
-        if not is_outvoted.all():
-            labels[group.rows[is_outvoted]] = rivals[support[is_outvoted].argmax(axis=1) - 1]
-    return groups if np.array_equal(labels, before) else _groups(borders, labels)
+        if 0 < is_outvoted.sum() < len(groups[homes[0]].rows):
+            labels[rows[is_outvoted]], any_moved = homes[support[is_outvoted].argmax(axis=1)], True
+    return _groups(borders, labels) if any_moved else groups
 
 
 def _traded(borders: Borders, groups: list[Group], n_clusters: int, tree: Tree) -> list[Group]:
@@ -104,15 +110,16 @@ def _traded(borders: Borders, groups: list[Group], n_clusters: int, tree: Tree) 
         weakest = worths.min() if len(groups) == n_clusters else 0.0
         if weakest >= _WEAKER * borders.highest_worth:
             break
-        for group in groups:
-            if id(group) not in splits:  # holding the group keeps its id taken
-                splits[id(group)] = _best_split(borders, group, tree), group
-        offers = [(splits[id(group)][0], [at]) for at, group in enumerate(groups)]
         pair = _weakest_pair(worths)
-        if len(groups) == n_clusters:  # the weakest border may run through a class as well
-            both = borders.group(np.union1d(*(groups[at].rows for at in pair)))
-            offers.append((_best_split(borders, both, None), pair))
-        sides = [groups[at] for at in pair]
+        sides, new = [groups[at] for at in pair], [g for g in groups if id(g) not in splits]
+        # The weakest border may run through a class as well.
+        both = [borders.joined(*sides)] if len(groups) == n_clusters else []
+        trees = [tree] * len(new) + [None] * len(both)
+        for batch in batched(zip(new + both, trees, strict=True), _AT_ONCE):
+            for (group, _), split in zip(batch, _best_splits(borders, batch), strict=True):
+                splits[id(group)] = split, group  # holding the group keeps its id taken
+        offers = [(splits[id(group)][0], [at]) for at, group in enumerate(groups)]
+        offers += [(splits.pop(id(group))[0], pair) for group in both]
         offers = [offer for offer in offers if _displaces(borders, offer[0], weakest, sides)]
         if not offers:
             break
@@ -128,17 +135,15 @@ def _traded(borders: Borders, groups: list[Group], n_clusters: int, tree: Tree) 
 def _with_rare_classes(borders: Borders, groups: list[Group]) -> list[Group]:
     """Trade the weakest border for a rare class, if far fewer partitions keep that border."""
     for rows, share in rare_classes(borders):
-        labels, rare = _labels(borders, groups), borders.group(rows)
-        homes = np.unique(labels[rows]).tolist()
-        if len(groups) < 2 or homes[0] < 0 or min(groups[at].size for at in homes) < 2 * rare.size:
+        homes = np.unique(_labels(borders, groups)[rows]).tolist()
+        size = borders.counts[rows].sum()
+        if len(groups) < 2 or homes[0] < 0 or min(groups[at].size for at in homes) < 2 * size:
             continue
-        rests = [
-            borders.group(np.setdiff1d(group.rows, rows)) if at in homes else group
-            for at, group in enumerate(groups)
-        ]
+        rare, *left = borders.groups([rows, *(np.setdiff1d(groups[at].rows, rows) for at in homes)])
+        rests = list((dict(enumerate(groups)) | dict(zip(homes, left, strict=True))).values())
         pair = _weakest_pair(borders.worth(rests, rests))
         if share > _CLEARLY * borders.sharpness(*(rests[at] for at in pair)):
-            both = borders.group(np.union1d(*(rests[at].rows for at in pair)))
+            both = borders.joined(*(rests[at] for at in pair))
             groups = [*(rest for at, rest in enumerate(rests) if at not in pair), both, rare]
     return groups
 
@@ -177,19 +182,30 @@ def _beats(new: float, old: float) -> bool:
     return new * (1 - old) > _CLEARLY * max(old, 0.02) * (1 - new)
 
 
-def _best_split(borders: Borders, group: Group, tree: Tree) -> Split:
-    """Prefer the method's own way to split a group."""
-    if len(group.rows) < 2:
-        return NO_SPLIT
-    found = split_by_sample(borders, group)
+def _best_splits(borders: Borders, batch: Sequence[tuple[Group, Tree]]) -> list[Split]:
+    """Split each group by a sample of its rows, and by the method's tree if it comes with one."""
+    groups, n = [group for group, _ in batch], len(batch)
+    cost = sum(20 * borders.H.n_rows for _, tree in batch if tree)
+    own = each(lambda at: _forks_of_tree(borders, *batch[at]), n, cost)
+    splits = best_splits(borders, groups * 2, forks_of_samples(borders, groups) + own)
+    return [
+        _preferred(borders, splits[n + at], splits[at]) if own[at] else splits[at]
+        for at in range(n)
+    ]
+
+
+def _forks_of_tree(borders: Borders, group: Group, tree: Tree) -> Forks:
     if tree is None:
-        return found
+        return []
     merges, places = tree
-    rows = group.rows[places[group.rows] >= 0]
+    if len(rows := group.rows[places[group.rows] >= 0]) < 2:
+        return []
     least = max(borders.few, _SIZEABLE * borders.mean_size)
-    if len(rows) < 2:
-        return found
-    own = split_by_tree(borders, group, rows, merges.among(places[rows]), least)
+    return top_forks(borders, rows, merges.among(places[rows]), least)
+
+
+def _preferred(borders: Borders, own: Split, found: Split) -> Split:
+    """Prefer the method's own way to split a group."""
     is_better = found.worth > own.worth and borders.is_certain(*found.sides)
     return found if is_better or _beats(found.worth, own.worth) else own
 
@@ -204,7 +220,7 @@ def _without_weakest(
     heirs, rows = ranked[ranked != lost][:_NEAREST], groups[lost].rows
     heir_of = heirs[borders.affinities(rows, [groups[at] for at in heirs]).argmax(axis=1)]
     heirs = np.unique(heir_of)
-    grown = [borders.group(np.union1d(groups[at].rows, rows[heir_of == at])) for at in heirs]
+    grown = borders.groups([np.union1d(groups[at].rows, rows[heir_of == at]) for at in heirs])
     return _replaced(borders, groups, worths, [lost, *heirs.tolist()], grown)
 
 
