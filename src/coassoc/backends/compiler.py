@@ -32,15 +32,3 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     buffer = np.zeros(size + 16, np.float32)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + size].reshape(shape)
-
-
-@helper
-def squared_distances(columns: np.ndarray, point: np.ndarray, out: np.ndarray) -> None:
-    """Measure from one point to many, stored feature by feature so that the loop vectorises."""
-    for at in range(len(out)):
-        out[at] = 0
-    for feature in range(len(point)):
-        values, value = columns[feature], point[feature]
-        for at in range(len(out)):
-            gap = values[at] - value
-            out[at] += gap * gap

@@ -20,12 +20,15 @@ def tame_extremes(X: Any, extremes: np.ndarray) -> np.ndarray:
     since its other values are what it has to say.
     """
     sample, tamed = X[:: -(-X.shape[0] // _SAMPLE)], extremes.astype(float)
-    columns = np.arange(X.shape[1])
     if scipy.sparse.issparse(sample):
         columns = np.flatnonzero(np.diff(sample.tocsc().indptr) >= sample.shape[0] / 2)
         sample = sample[:, columns].toarray()
+    else:  # a column that is mostly its least value need not be sorted
+        sample = to_host(sample)
+        columns = np.flatnonzero((sample > extremes[0]).sum(axis=0) >= len(sample) // 2 - 1)
+        sample = sample[:, columns]
     # Eighths, so that no difference overflows.
-    sample = to_host(sample).astype(float) / 8
+    sample = sample.astype(float) / 8
     values = np.sort(np.vstack([sample, tamed[:, columns] / 8]), axis=0)
     n, middle = len(values), values[len(values) // 2]
     is_spread = (values[n // 4] < middle) & (middle < values[-1 - n // 4])

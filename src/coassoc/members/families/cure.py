@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from coassoc.backends import get_backend, require_memory, to_host
-from coassoc.backends.compiler import kernel, squared_distances
-from coassoc.backends.threads import spread, thread_count
+from coassoc.backends import to_host
+from coassoc.backends.compiler import kernel
+from coassoc.backends.threads import spread
 from coassoc.data.workspace import Workspace
+from coassoc.members.families.gaps import TILE, least_gaps, put, tiled
 from coassoc.members.families.prototypes import PrototypeLabeller
 from coassoc.members.family import Members
 from coassoc.progress import progress_bar
 
 REPRESENTATIVES = 10
 _SAMPLE = 2000
+_UNKNOWN = -1
+_TIDY = 32  # merges, after which the slots that fell free are dropped
 _SHRINKS = (0.2, 0.7)  # the range in which Guha et al. find the result stable
 
 
@@ -21,8 +24,6 @@ def cure_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Genera
     """Each member clusters a sample of its own; all rows go to their nearest representative."""
     points, reduction = workspace.reduced(rng)
     size = min(len(points), max(_SAMPLE, 6 * int(counts.max())))
-    needed = 4 * size**2 * min(thread_count(), len(counts))
-    require_memory(get_backend("cpu"), needed, "CURE's sample", "Ask for fewer clusters a member.")
     drawn = workspace.backend.xp.concatenate([workspace.sample(size, rng) for _ in counts])
     samples = np.split(to_host(points[drawn]), len(counts))
     shrinks, found = rng.uniform(*_SHRINKS, len(counts)), {}
@@ -45,67 +46,106 @@ def cure_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Genera
 def cure(points: np.ndarray, n_clusters: int, shrink: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the clusters' shrunk representatives, and the cluster of each.
 
-    Takes O(n²d) time and O(n²) memory. Outliers are dropped twice on the way, never leaving fewer
+    Takes O(n²d) time and O(nd) memory. Outliers are dropped twice on the way, never leaving fewer
     than `n_clusters`: clusters of one or two points once n/3 are left, and clusters below a
     quarter of the mean size once 2·n_clusters are left.
     """
-    shrunk, owners = _agglomerate(points, n_clusters, np.float32(shrink))
+    shrunk, owners = _agglomerate(np.ascontiguousarray(points), n_clusters, np.float32(shrink))
     kept = owners >= 0
-    return shrunk.T[kept], np.unique(owners[kept], return_inverse=True)[1]
+    return shrunk[kept], np.unique(owners[kept], return_inverse=True)[1]
 
 
 @kernel
 def _agglomerate(
     points: np.ndarray, n_clusters: int, shrink: np.float32
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each point lends one slot to a representative; a merged cluster reuses its parts' slots."""
+    """Each point lends one slot to a representative; a merged cluster reuses its parts' slots.
+
+    A cluster that loses its nearest keeps that distance as a lower bound, and looks again only
+    once the bound is the lowest of all.
+    """
     n = len(points)
-    scattered, means, shrunk = points.copy(), points.copy(), points.T.copy()
-    owners, sizes = np.arange(n), np.ones(n, np.int64)
-    gaps, nearest = np.empty((n, n), np.float32), np.empty(n, np.int64)
-    least = np.empty(n, np.float32)
+    scattered, means, shrunk, tiles = points.copy(), points.copy(), points.copy(), tiled(points)
+    owners, sizes, nearest = np.arange(n), np.ones(n, np.int64), np.empty(n, np.int64)
+    least, gaps = np.empty(n, np.float32), np.empty(n + TILE, np.float32)
     for cluster in range(n):
-        squared_distances(shrunk, points[cluster], gaps[cluster])
-        gaps[cluster, cluster] = np.inf
-        _find_nearest(gaps, sizes, cluster, nearest, least)
+        least_gaps(tiles, points[cluster : cluster + 1], gaps)
+        nearest[cluster], least[cluster] = _nearest_other(gaps, owners, cluster)
     left, prunings = n, 0
     while left > n_clusters:
         if prunings < 2 and left <= (n // 3 if prunings == 0 else 2 * n_clusters):
             smallest = 3.0 if prunings == 0 else sizes.sum() / (4 * left)
             left, prunings = _prune(sizes, owners, smallest, left, n_clusters), prunings + 1
             for cluster in range(n):
-                _find_nearest(gaps, sizes, cluster, nearest, least)
+                least[cluster] = least[cluster] if sizes[cluster] else np.inf
             continue
-        kept = int(least.argmin())
+        kept = _lowest(least)
         gone = nearest[kept]
+        if gone == _UNKNOWN or sizes[gone] == 0:
+            least_gaps(tiles, _representatives(shrunk, owners, kept), gaps)
+            nearest[kept], least[kept] = _nearest_other(gaps, owners, kept)
+            continue
         share = np.float32(sizes[gone] / (sizes[kept] + sizes[gone]))
         for feature in range(points.shape[1]):
             means[kept, feature] += share * (means[gone, feature] - means[kept, feature])
         sizes[kept], sizes[gone], least[gone], left = sizes[kept] + sizes[gone], 0, np.inf, left - 1
         slots = _scatter(scattered, owners, kept, gone, means[kept])
-        _measure(scattered, shrunk, owners, slots, means[kept], shrink, gaps[kept])
-        gaps[kept, kept] = np.inf
-        for other in range(n):
-            if sizes[other] > 0 and other != kept:
-                gap = gaps[other, kept] = gaps[kept, other]
-                if gap <= least[other]:
-                    nearest[other], least[other] = kept, gap
-                elif nearest[other] == kept or nearest[other] == gone:
-                    _find_nearest(gaps, sizes, other, nearest, least)
-        _find_nearest(gaps, sizes, kept, nearest, least)
-    return shrunk, owners
+        least_gaps(tiles, _shrink(scattered, shrunk, tiles, slots, means[kept], shrink), gaps)
+        for cluster in range(n):
+            nearest[cluster] = _UNKNOWN if nearest[cluster] == kept else nearest[cluster]
+        for slot, other in enumerate(owners):
+            if other >= 0 and gaps[slot] <= least[np.uint64(other)]:
+                nearest[other], least[other] = kept, gaps[slot]
+        nearest[kept], least[kept] = _nearest_other(gaps, owners, kept)
+        if left % _TIDY == 0:
+            count = _tidy(scattered, shrunk, tiles, owners)
+            owners, tiles = owners[:count], tiles[: -(-count // TILE)]
+    return shrunk[: len(owners)], owners
 
 
 @kernel
-def _find_nearest(
-    gaps: np.ndarray, sizes: np.ndarray, cluster: int, nearest: np.ndarray, least: np.ndarray
-) -> None:
-    best, lowest = cluster, np.float32(np.inf)
-    if sizes[cluster] > 0:
-        for other in range(len(sizes)):
-            if gaps[cluster, other] < lowest and sizes[other] > 0:
-                best, lowest = other, gaps[cluster, other]
-    nearest[cluster], least[cluster] = best, lowest
+def _lowest(values: np.ndarray) -> int:
+    """`argmin` without its test for NaN."""
+    best, lowest = 0, values[0]
+    for at in range(len(values)):
+        if values[at] < lowest:
+            best, lowest = at, values[at]
+    return best
+
+
+@kernel
+def _tidy(scattered: np.ndarray, shrunk: np.ndarray, tiles: np.ndarray, owners: np.ndarray) -> int:
+    """Move the slots that are in use to the front, in their order, and return their number."""
+    count = 0
+    for slot in range(len(owners)):
+        if owners[slot] >= 0:
+            if count < slot:
+                for feature in range(shrunk.shape[1]):
+                    scattered[count, feature] = scattered[slot, feature]
+                    shrunk[count, feature] = shrunk[slot, feature]
+                put(tiles, count, shrunk[count])
+            owners[count], count = owners[slot], count + 1
+    return count
+
+
+@kernel
+def _nearest_other(gaps: np.ndarray, owners: np.ndarray, cluster: int) -> tuple[int, np.float32]:
+    best, lowest = _UNKNOWN, np.float32(np.inf)
+    for slot in range(len(owners)):
+        if gaps[slot] < lowest and owners[slot] >= 0 and owners[slot] != cluster:
+            best, lowest = owners[slot], gaps[slot]
+    return best, lowest
+
+
+@kernel
+def _representatives(shrunk: np.ndarray, owners: np.ndarray, cluster: int) -> np.ndarray:
+    points, count = np.empty((REPRESENTATIVES, shrunk.shape[1]), np.float32), 0
+    for slot in range(len(owners)):
+        if owners[slot] == cluster:
+            for feature in range(shrunk.shape[1]):
+                points[count, feature] = shrunk[slot, feature]
+            count += 1
+    return points[:count]
 
 
 @kernel
@@ -145,27 +185,19 @@ def _scatter(
 
 
 @kernel
-def _measure(
+def _shrink(
     scattered: np.ndarray,
     shrunk: np.ndarray,
-    owners: np.ndarray,
+    tiles: np.ndarray,
     slots: np.ndarray,
     mean: np.ndarray,
     shrink: np.float32,
-    out: np.ndarray,
-) -> None:
-    """Shrink a cluster's representatives, and find its least distance to every cluster."""
-    n = len(owners)
-    point, gaps = np.empty(len(mean), np.float32), np.empty(n, np.float32)
-    closest = np.full(n, np.inf, np.float32)
-    for slot in slots:
+) -> np.ndarray:
+    """Draw a cluster's representatives towards its mean, and return them."""
+    points = np.empty((len(slots), len(mean)), np.float32)
+    for at, slot in enumerate(slots):
         for feature in range(len(mean)):
             value = scattered[slot, feature]
-            point[feature] = shrunk[feature, slot] = value + shrink * (mean[feature] - value)
-        squared_distances(shrunk, point, gaps)
-        for at in range(n):
-            closest[at] = min(closest[at], gaps[at])
-    out[:] = np.inf
-    for at in range(n):
-        if owners[at] >= 0:
-            out[owners[at]] = min(out[owners[at]], closest[at])
+            points[at, feature] = shrunk[slot, feature] = value + shrink * (mean[feature] - value)
+        put(tiles, slot, points[at])
+    return points

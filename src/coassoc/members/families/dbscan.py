@@ -10,14 +10,17 @@ import numpy as np
 
 from coassoc.backends import row_blocks, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.backends.compiler import kernel, squared_distances
+from coassoc.backends.compiler import helper, kernel
+from coassoc.backends.threads import each
 from coassoc.data.workspace import Reduction, Workspace
+from coassoc.members.families.gaps import TILE, least_gaps, tiled
 from coassoc.members.family import Members
 from coassoc.numerics.linkage.tree import Merges
 from coassoc.numerics.neighbours import nearest_neighbours
 from coassoc.storage.parts import stored
 
 _SAMPLE = 5000
+_SHARES = 8  # of the pairs, each of which one thread joins
 _SLACK = 1 + 2**-14  # a radius is the distance of some pair, which rounding must not split
 
 
@@ -71,31 +74,53 @@ def dbscan_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Gene
 def core_clusters(points: np.ndarray, reaches: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """Label the core points at each radius, and the others -1: int32 (radii, n).
 
-    A point is core from its entry of `reaches` on. All distances are squared. Takes O(n²d) time
-    and O(n) memory for the tree, and O(n) for each radius (Campello et al. 2013).
+    A point is core from its entry of `reaches` on. All distances are squared. Takes O(n²d) time,
+    and O(n) memory for each radius.
     """
-    parents, lengths = _reachability_tree(points, reaches)
-    tree = Merges(np.arange(len(points)), parents, lengths)
-    pieces = [tree.take(lengths <= radius).pieces(len(points)) for radius in radii]
-    return np.where(reaches <= radii[:, None], pieces, -1).astype(np.int32)
+    n, points, ascending = len(points), np.ascontiguousarray(points), np.unique(radii)
+    tiles, cost = tiled(points), n * points.size
+    forests = each(lambda at: _joined_cores(points, tiles, reaches, ascending, at), _SHARES, cost)
+
+    def pieces(level: int) -> np.ndarray:
+        parents = np.concatenate([forest[level] for forest in forests])
+        return Merges.at_level(np.tile(np.arange(n), _SHARES), parents, 0).pieces(n)
+
+    found = np.array(each(pieces, len(ascending), 20 * _SHARES * n * len(ascending)))
+    found = found[np.searchsorted(ascending, radii)]
+    return np.where(reaches <= radii[:, None], found, -1).astype(np.int32)
 
 
 @kernel
-def _reachability_tree(points: np.ndarray, reaches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Prim's tree on max(distance, both reaches): the radius at which two cores touch."""
-    n, columns = len(points), points.T.copy()
-    parents, lengths = np.zeros(n, np.int64), np.full(n, np.inf, np.float32)
-    waiting, gaps, latest = np.ones(n, np.bool_), np.empty(n, np.float32), 0
-    for _ in range(n - 1):
-        waiting[latest] = False
-        squared_distances(columns, points[latest], gaps)
-        best, shortest = -1, np.float32(np.inf)
-        for other in range(n):
-            if waiting[other]:
-                length = max(gaps[other], reaches[other], reaches[latest])
-                if length < lengths[other]:
-                    parents[other], lengths[other] = latest, length
-                if lengths[other] < shortest:
-                    best, shortest = other, lengths[other]
-        latest = best
-    return parents, lengths
+def _joined_cores(
+    points: np.ndarray, tiles: np.ndarray, reaches: np.ndarray, radii: np.ndarray, share: int
+) -> np.ndarray:
+    """Return a forest for each of the ascending radii, from one share of the pairs of points."""
+    n = len(points)
+    parents, gaps = np.empty((len(radii), n), np.int32), np.empty(n + TILE, np.float32)
+    for level in range(len(radii)):
+        for row in range(n):
+            parents[level, row] = row
+    for row in range(share, n, _SHARES):
+        least_gaps(tiles[: -(-row // TILE)], points[row : row + 1], gaps)
+        for other in range(row):
+            if gaps[other] > radii[-1]:
+                continue
+            touching = max(gaps[other], reaches[other], reaches[row])
+            for level in range(len(radii)):
+                # What one radius has joined, the larger ones have too.
+                if touching <= radii[level] and not _join(parents, level, row, other):
+                    break
+    return parents
+
+
+@helper
+def _join(parents: np.ndarray, level: int, a: int, b: int) -> bool:
+    """Join two trees by splicing their paths (Rem's method), and tell whether they were two."""
+    while parents[level, a] != parents[level, b]:
+        if parents[level, a] < parents[level, b]:
+            a, b = b, a
+        above, parents[level, a] = parents[level, a], parents[level, b]
+        if above == a:
+            return True
+        a = above
+    return False

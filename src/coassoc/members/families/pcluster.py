@@ -15,6 +15,7 @@ import numpy as np
 from coassoc.backends import get_backend, row_blocks, to_host
 from coassoc.backends.base import Array, Backend, Points, SparseRows
 from coassoc.backends.points import project, take_points
+from coassoc.backends.threads import each
 from coassoc.data.frame import Frame
 from coassoc.data.workspace import Workspace
 from coassoc.members.family import Members
@@ -75,13 +76,26 @@ class PatternLabeller:
 def pcluster_members(workspace: Workspace, counts: np.ndarray, rng: np.random.Generator) -> Members:
     """Each member mines a sample of rows, on features drawn in proportion to their variance."""
     backend, points = workspace.backend, workspace.points
-    features, members = [], []
-    for count in counts.tolist():
-        rows = workspace.sample(max(_SAMPLE, 4 * count), rng)
-        sample = take_points(points, rows)
-        race = _variances(backend, sample) / rng.exponential(size=points.shape[1])
-        features.append(np.sort(np.argsort(-race, kind="stable")[:_FEATURES]))
-        members.append(mine(to_host(_columns(backend, sample, features[-1])), count, rng))
+    xp, drawn = backend.xp, [workspace.sample(max(_SAMPLE, 4 * count), rng) for count in counts]
+    features = []
+    for block in row_blocks(len(drawn), points.shape[1]):
+        variances = [_variances(backend, take_points(points, rows)) for rows in drawn[block]]
+        races = to_host(xp.stack(variances)) / rng.exponential(
+            size=(len(variances), points.shape[1])
+        )
+        features += [np.sort(np.argsort(-race, kind="stable")[:_FEATURES]) for race in races]
+    samples = [
+        _columns(backend, take_points(points, rows), own)
+        for rows, own in zip(drawn, features, strict=True)
+    ]
+    values = np.split(to_host(xp.concatenate(samples)), np.cumsum([*map(len, drawn)])[:-1])
+    rngs = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=len(counts))]
+    cost = (
+        4
+        * _FEATURES
+        * sum(len(rows) * int(count) for rows, count in zip(drawn, counts, strict=True))
+    )
+    members = each(lambda at: mine(values[at], int(counts[at]), rngs[at]), len(counts), cost)
     labeller = PatternLabeller(workspace.frame, features, members)
     return labeller.label(backend, points), labeller
 
@@ -134,11 +148,11 @@ def _columns(backend: Backend, points: Points, features: np.ndarray) -> Array:
     return project(backend, points, slice(None), backend.asarray(picks))
 
 
-def _variances(backend: Backend, points: Points) -> np.ndarray:
+def _variances(backend: Backend, points: Points) -> Array:
     if not isinstance(points, SparseRows):
-        return to_host(points.var(axis=0, dtype=np.float64))
+        return points.var(axis=0, dtype=np.float64)
     n = points.shape[0]
     shares, bounds = backend.xp.full(n, 1 / n, np.float32), backend.asarray([0, n], np.int64)
     squares = points._replace(data=points.data**2)
-    mean, power = (to_host(backend.sum_rows(rows, shares, bounds))[0] for rows in (points, squares))
+    mean, power = (backend.sum_rows(rows, shares, bounds)[0] for rows in (points, squares))
     return power - mean**2
