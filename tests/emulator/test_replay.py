@@ -12,8 +12,8 @@ import pytest
 # job that needs them, so the jobs keep this order.
 BUDGETS = {
     "PCPA": (1200, 85, 125),
-    "CESBNMI": (860, 75, 22),
-    "MREC": (2800, 180, 52),
+    "CESBNMI": (1300, 85, 22),
+    "MREC": (3150, 115, 52),
     "UELM": (200, 25, 10),
     "ConsensusClustering": (2850, 200, 62),
 }
