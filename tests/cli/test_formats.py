@@ -10,7 +10,8 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from coassoc.backends import get_backend
+from coassoc.backends import get_backend, host_memory
+from coassoc.cli import npy
 
 X = np.random.default_rng(0).normal(size=(30, 4)).round(3)
 NAMES, GENES = [f"s{row}" for row in range(30)], ["TP53", "MYC", "EGFR", "KRAS"]
@@ -102,6 +103,27 @@ def test_excels_encodings_need_no_flag(matrix_of, encoding, n_copies):
     assert_matrix(matrix_of("data.txt"), values, ids, GENES)
 
 
+@pytest.mark.parametrize("name", ["€", "±½", "™®©", "ÄÖÜ", "É", "µg", "Größe"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
+def test_a_few_signs_are_enough_for_an_encoding(matrix_of, encoding, name):
+    FRAME.set_axis(names := [name, *GENES[1:]], axis=1).to_csv("data.csv", encoding=encoding)
+    assert_matrix(matrix_of("data.csv"), X, NAMES, names)
+
+
+def test_long_texts_count_towards_memory(refusal, monkeypatch):
+    Path("texts.csv").write_text("a,b\n" + "".join(f"{i},{i} {'x' * 999}\n" for i in range(20_000)))
+    monkeypatch.setattr(type(get_backend("cpu")), "free_bytes", lambda _: 2**26)
+    assert "texts.csv needs" in refusal("cluster", "texts.csv")
+
+
+def test_no_column_of_a_square_of_distances_is_an_id(matrix_of):
+    distances = abs(np.arange(30) - np.arange(30)[:, None])
+    np.save("line.npy", distances)
+    pd.DataFrame(distances, NAMES, NAMES).to_csv("line.csv")
+    assert_matrix(matrix_of("line.npy", "--metric=precomputed"), distances)
+    assert_matrix(matrix_of("line.csv", "--metric=precomputed"), distances, NAMES, NAMES)
+
+
 def test_genes_in_rows(matrix_of):
     symbols = ["TP53", "MYC", "MYC", "KRAS"]
     genes = FRAME.T.set_axis(pd.Index(symbols, name="gene"))
@@ -153,3 +175,19 @@ def test_a_large_npy_is_streamed(run, monkeypatch):
     _, messages, (_, *rows) = run("cluster", "large.npy")
     assert any("X is streamed" in line for line in messages)
     assert len({(label, row[0]) for label, row in zip(truth, rows, strict=True)}) == 3
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_npy_that_cannot_be_mapped_is_read_in_blocks(run, matrix_of, monkeypatch, order):
+    truth = np.arange(900) % 3
+    values = np.random.default_rng(0).normal(size=(900, 8)) + 20 * np.eye(3, 8)[truth]
+    np.save("large.npy", np.asarray(values, order=order))
+    monkeypatch.setattr(host_memory, "free_address_space", lambda: values.nbytes)
+    monkeypatch.setattr(npy, "_BLOCK_BYTES", values.nbytes // 4 + 99)
+    blocks = matrix_of("large.npy").values
+    assert blocks.numblocks == (4, 1)
+    np.testing.assert_array_equal(blocks, values)
+    _, messages, (header, *rows) = run("cluster", "large.npy", "--noise", "--levels")
+    assert any("X is streamed" in line for line in messages)
+    assert header[:3] == ["cluster", "confidence", "outlier_score"]
+    assert len({(at, row[0]) for at, row in zip(truth, rows, strict=True) if row[0] != "-1"}) == 3

@@ -117,6 +117,11 @@ READABLE = {
     "leading zeros under any name": (with_first("code", PADDED), PADDED),
     "an id that reads as missing": (CLEAN.replace("s3,", "NA,"), [*NAMES[:3], "NA", *NAMES[4:]]),
     "id above numeric names": (CLEAN.replace("sample,a,b,c", "id,0.1,0.5,2"), NAMES),
+    "names above numeric names": (CLEAN.replace("sample,a,b,c", "name,7,1,3"), NAMES),
+    "ids last, beside numeric names": (
+        FRAME.set_axis([7, 1, 3], axis=1).assign(cell_id=NAMES).to_csv(index=False),
+        NAMES,
+    ),
     "bars and spaces in ids": (NAMED.set_axis(PROTEINS).to_csv(header=False), PROTEINS),
     "cp1252": (PLAIN.replace("a", "ä€").encode("cp1252"), None),
     "utf-16": (PLAIN.encode("utf-16"), None),

@@ -38,7 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_job_options(parsers["cluster"], "DATA", list(CLUSTER_METHODS), DEFAULT_ESTIMATOR)
     _add_job_options(parsers["combine"], "LABELS", list(MODULE_OF_METHOD), "nwca")
     parsers["cluster"].set_defaults(as_labels=False)
-    parsers["combine"].set_defaults(as_labels=True)
+    parsers["combine"].set_defaults(as_labels=True, metric=None)
     _add_cluster_options(parsers["cluster"])
     _add_engine_options(parsers["demo"])
     return parser

@@ -36,6 +36,27 @@ class Column:
     def option(self) -> str:
         return shlex.quote(self.name or str(self.position))
 
+    @cached_property
+    def is_numeric(self) -> bool:
+        return pa.types.is_floating(kind := self.cells.type) or pa.types.is_integer(kind)
+
+    @cached_property
+    def has_text(self) -> bool:
+        return not self.is_numeric and bool(self.numbers[1].any())
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether no cell is a fraction. The first rows settle that for most columns."""
+        parts = self.numbers[0][:100], self.numbers[0][100:]
+        return not any(len(part) and np.count_nonzero(part > np.floor(part)) for part in parts)
+
+    @cached_property
+    def is_distinct(self) -> bool:
+        if not self.is_numeric:
+            return np.bincount(self.spellings[1]).max() == 1
+        head = self.numbers[0][:100].tolist()
+        return len(set(head)) == len(head) and len(self.cells.unique()) == len(self.cells)
+
     def text(self) -> Any:
         if pa.types.is_nested(self.cells.type):
             raise ValueError(f"Column {self} holds {self.cells.type}. Pass --ignore {self.option}.")
@@ -52,15 +73,16 @@ class Column:
     @cached_property
     def numbers(self) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's value, NaN where it is missing or text, and whether it is text."""
-        if pa.types.is_floating(kind := self.cells.type) or pa.types.is_integer(kind):
-            cells = self.cells if kind == pa.float32() else self.cells.cast(pa.float64(), False)
-            return np.asarray(cells), np.zeros(len(cells), bool)
+        if self.is_numeric:
+            values = self.cells.to_numpy(zero_copy_only=False)
+            kind = np.float32 if values.dtype == np.float32 else np.float64
+            return values.astype(kind, copy=False), np.zeros(len(values), bool)
         texts, at = self.spellings
         values, is_text = _parse(texts, self.decimal)
         return values.take(at), is_text.take(at)
 
     def is_blank(self) -> np.ndarray:
-        if pa.types.is_floating(self.cells.type):
+        if self.is_numeric:
             return np.asarray(self.cells.is_null())
         return self.matches("^$")
 

@@ -19,11 +19,12 @@ from coassoc.backends import get_backend, require_memory
 from coassoc.cli.cells import Column
 from coassoc.cli.choices import CLUSTER_METHODS, DEFAULT_ESTIMATOR, METHODS_WITH
 from coassoc.cli.columns import Matrix
-from coassoc.cli.files import read_file, require_extra
-from coassoc.cli.ids import is_distinct
-from coassoc.cli.messages import in_our_words, say
+from coassoc.cli.files import read_file
+from coassoc.cli.messages import in_our_words, require_extra, say
+from coassoc.cli.npy import in_blocks
 from coassoc.cli.output import check_paths, drafted, write_rows
 from coassoc.data.encoding import Encoding, tell
+from coassoc.validation import is_dask
 
 _SETTINGS = {"metric": "metric", "noise": "noise", "members": "members", "resamples": "n_resamples"}
 
@@ -51,7 +52,8 @@ def cluster(arguments: argparse.Namespace) -> None:
         if arguments.noise:
             columns["outlier_score"] = model.outlier_score_
         if arguments.levels and arguments.method == DEFAULT_ESTIMATOR:
-            columns |= {f"level_{level.max() + 1}": level for level in model.levels_.T}
+            levels = np.asarray(model.levels_).T
+            columns |= {f"level_{level.max() + 1}": level for level in levels}
         elif arguments.levels:
             columns |= {f"level_{k}": model.labels_for(k) for k in model.candidates_}
         return _Fitted(columns, model, None if getattr(model, "preparation_", "") else X)
@@ -76,10 +78,12 @@ def _run(arguments: argparse.Namespace, fit: Callable[..., _Fitted]) -> None:
     if arguments.backend == "cuda":
         get_backend("cuda")
     matrix = read_file(arguments)
+    if report and is_dask(matrix.values):
+        raise MemoryError("--report needs all of the input mapped. Raise `ulimit -v`, or drop it.")
     n_rows, n_columns = matrix.values.shape
     kind = "labelings" if arguments.as_labels else "features"
     say(f"read {n_rows:,} rows of {n_columns:,} {kind}")
-    with in_our_words(matrix.names):
+    with in_our_words(matrix.names), in_blocks(matrix.values):
         columns, model, X = fit(
             matrix,
             n_clusters=arguments.n_clusters,
@@ -87,6 +91,7 @@ def _run(arguments: argparse.Namespace, fit: Callable[..., _Fitted]) -> None:
             random_state=arguments.seed,
             verbose=sys.stderr.isatty() if arguments.progress is None else arguments.progress,
         )
+        columns = {name: np.asarray(values) for name, values in columns.items()}
     page = _page(model, X, matrix, arguments) if report else ""
     with ExitStack() as drafts:  # only now, since a process that is killed leaves them behind
         write_rows(file := drafts.enter_context(drafted(output)), output, matrix.ids, columns)
@@ -103,7 +108,7 @@ def _run(arguments: argparse.Namespace, fit: Callable[..., _Fitted]) -> None:
 
 
 def _prepared(X: Any, arguments: argparse.Namespace) -> Any:
-    if arguments.method != DEFAULT_ESTIMATOR:  # the others take only finite numbers
+    if arguments.method != DEFAULT_ESTIMATOR and not is_dask(X):  # they take only finite numbers
         encoding, X = Encoding.fit(X)
         tell(encoding.note)
         if encoding.standards:
@@ -118,7 +123,7 @@ def _prepared(X: Any, arguments: argparse.Namespace) -> Any:
 def _page(model: Any, X: Any, matrix: Matrix, arguments: argparse.Namespace) -> str:
     from coassoc.cli.report import render_report
 
-    grouping = [column for column in matrix.ids if not is_distinct(column)]
+    grouping = [column for column in matrix.ids if not column.is_distinct]
     others = {
         column.name or f"column {column.position}": _for_the_page(column)
         for column in dict.fromkeys([*grouping, *matrix.ids[1:], *matrix.others])
@@ -140,6 +145,6 @@ def _page(model: Any, X: Any, matrix: Matrix, arguments: argparse.Namespace) -> 
 
 def _for_the_page(column: Column) -> np.ndarray:
     values, is_text = column.numbers
-    if not is_text.any():
+    if not column.has_text:
         return values
     return np.asarray(pc.if_else(np.isnan(values) & ~is_text, None, column.text()))

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from coassoc.cli.cells import Column, find_columns, listed
-from coassoc.cli.ids import TELLING_ROWS, doubt, is_distinct, is_id, is_measurement, names_rows
+from coassoc.cli.ids import TELLING_ROWS, doubt, has_own_numbers, is_id, is_measurement, names_rows
 from coassoc.cli.messages import say
 from coassoc.data.columns import why_not_categories
 
@@ -53,13 +53,16 @@ def arrange(columns: list[Column], options: Namespace) -> Matrix:
     """Empty `columns` into a matrix, freeing each in turn, so that the table is held only once."""
     columns[:] = _without_empty_rows(columns, options.as_labels)
     n_rows, (ids, waiting, others) = len(columns[0].cells), _as_told(columns, options)
+    # A square of distances has no column to spare, whatever one looks like.
+    is_square = options.metric == "precomputed" and sum(not c.is_index for c in waiting) == n_rows
+    may_be_id = not (options.columns or options.no_id or is_square)
     columns.clear()
     matrix, names, texts = np.empty(0), list[str](), {}
     noted: dict[_Role, list[Column]] = defaultdict(list)
     while waiting:
         if n_rows > 50_000:
             pa.default_memory_pool().release_unused()
-        if (role := _role(column := waiting.popleft(), options)) is not _Role.USED:
+        if (role := _role(column := waiting.popleft(), options, may_be_id)) is not _Role.USED:
             noted[role].append(column)
         if role not in (_Role.USED, _Role.LIKE_AN_ID):
             continue
@@ -83,7 +86,8 @@ def arrange(columns: list[Column], options: Namespace) -> Matrix:
     if options.transpose:  # labels, which must be numbered across the file's columns
         labels = Column("", 0, pa.chunked_array(cells)).labels()
         return Matrix(labels.reshape(len(names), -1).T, ids, names)
-    return Matrix(pa.table(cells, names), ids, names, others)
+    titles = [name or f"feature {at}" for at, name in enumerate(names, 1)]
+    return Matrix(pa.table(cells, titles), ids, names, others)
 
 
 def _as_told(columns: list[Column], options: Namespace) -> tuple[list[Column], deque, list[Column]]:
@@ -107,19 +111,18 @@ def _without_empty_rows(columns: list[Column], as_labels: bool) -> list[Column]:
         return columns
     filled = [replace(column, cells=column.cells.filter(~blank)) for column in columns]
     # Where empty cells abstain and no id keeps the rows' places, an empty row is a point.
-    if as_labels and not is_distinct(filled[0]) and any(c.is_blank().any() for c in filled):
+    if as_labels and not filled[0].is_distinct and any(c.is_blank().any() for c in filled):
         return columns
     say(f"leaving out {blank.sum():,} empty rows")
     return filled
 
 
-def _role(column: Column, options: Namespace) -> _Role:
+def _role(column: Column, options: Namespace, may_be_id: bool) -> _Role:
     if column.is_index and not options.columns:
         return _Role.ID
-    (values, is_text), as_labels = column.numbers, options.as_labels
+    values, as_labels = column.numbers[0], options.as_labels
     if not (column.name and as_labels) and np.isnan(values[0]) and column.is_blank().all():
         return _Role.EMPTY  # as a delimiter at the end of each line leaves one
-    may_be_id = not (options.columns or options.no_id)
     if options.transpose:  # the columns are points, and text among features describes them
         is_first_id = may_be_id and column.position == 1 and is_id(column, as_labels=False)
         return _Role.ID if is_first_id or (_has_words(column) and not as_labels) else _Role.USED
@@ -130,12 +133,12 @@ def _role(column: Column, options: Namespace) -> _Role:
             return _Role.USED
         if is_measurement(column):
             return _Role.MEASURED
-        is_constant = is_text.any() and np.count_nonzero(np.bincount(column.labels() + 1)[1:]) < 2
+        is_constant = column.has_text and np.count_nonzero(np.bincount(column.labels() + 1)[1:]) < 2
         return _Role.CONSTANT if is_constant else _Role.USED
-    if is_text.any():
+    if column.has_text:
         return _role_of_text(column)
-    is_whole = may_be_id and len(values) >= TELLING_ROWS and (values == values.round()).all()
-    return _Role.LIKE_AN_ID if is_whole and is_distinct(column) else _Role.USED
+    is_odd = may_be_id and len(values) >= TELLING_ROWS and has_own_numbers(column)
+    return _Role.LIKE_AN_ID if is_odd else _Role.USED
 
 
 def _role_of_text(column: Column) -> _Role:
@@ -153,7 +156,7 @@ def _role_of_text(column: Column) -> _Role:
 def _has_words(column: Column) -> bool:
     """Tell a column of text from one of numbers with slips or signs such as $."""
     values, is_text = column.numbers
-    n_words = is_text.any() and (is_text & ~column.matches(_NO_WORD)).sum()
+    n_words = column.has_text and (is_text & ~column.matches(_NO_WORD)).sum()
     return bool(n_words and 2 * n_words > (is_text | ~np.isnan(values)).sum())
 
 
@@ -187,16 +190,16 @@ def _feature(column: Column) -> Any:
     if _has_words(column):
         words, at = column.words()
         return pa.array(words, pa.string()).take(at)
-    if is_text.any():
+    if column.has_text:
         is_text = is_text & ~column.matches(r"^\?$")  # a gap, in many published tables
-    if (unusable := is_text | np.isinf(values)).any():
+    if np.count_nonzero(unusable := is_text | np.isinf(values)):
         raise _slip(column, unusable, "which is not a finite number. Mend it,")
     return values
 
 
 def _labels(column: Column, options: Namespace) -> Any:
     values, is_text = column.numbers
-    is_numbered = is_text.any() and np.isfinite(values).mean() > 0.5
+    is_numbered = column.has_text and np.isfinite(values).mean() > 0.5
     if is_numbered and (unusable := is_text & column.matches(_NO_LABEL)).any():
         raise _slip(column, unusable, "among numbered clusters. Write -1 for none,")
     return column.text() if options.transpose else column.labels()

@@ -6,8 +6,7 @@ import csv
 import io
 import re
 from argparse import Namespace
-from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,27 +19,30 @@ from coassoc.cli.dialect import PADDING, find_decimal, find_delimiter, is_one_co
 from coassoc.cli.ids import SAMPLE_NAME
 from coassoc.cli.layout import find_layout
 from coassoc.cli.messages import say
-from coassoc.cli.room import TABLE_BYTES, require_room, unpacked_size
+from coassoc.cli.room import TABLE_BYTES, TEXT_BYTES, require_room, unpacked_size
 from coassoc.data.columns import ID_NAME
 
 _NULLS = {*MISSING, *map(str.upper, MISSING), "NaN", "None"}
+_PLAIN_NUMBER = {mark: re.compile(rf"[+-]?(0|[1-9]\d*)([{mark}]\d+)?([eE].?\d+)?") for mark in ".,"}
 
 
 def read_text(path: Path, options: Namespace) -> list[Column]:
     try:
         return read_delimited(path, options, options.encoding or "utf-8")
     except UnicodeError:
-        from charset_normalizer import from_bytes
+        if options.encoding:
+            raise
+    import chardet
 
     with open_bytes(path) as file:
         blocks = iter(lambda: file.read(2**16), b"")
         sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
-    # Among all code pages, a table of numbers has too few letters to choose by.
-    found = from_bytes(sample, cp_isolation=["utf_16", "utf_16_le", "cp1252"]).best()
-    if options.encoding or not found:
+    # A table has too few letters to choose among all code pages, so these are Excel's.
+    found = chardet.detect(sample, include_encodings=["utf-16", "utf-16-le", "cp1252"])["encoding"]
+    if not found:
         raise UnicodeError
-    say(f"reading the text as {found.encoding}; --encoding overrides that")
-    return read_delimited(path, options, found.encoding)
+    say(f"reading the text as {found}; --encoding overrides that")
+    return read_delimited(path, options, found)
 
 
 def read_delimited(path: Path, options: Namespace, encoding: str) -> list[Column]:
@@ -66,20 +68,21 @@ def read_delimited(path: Path, options: Namespace, encoding: str) -> list[Column
     cells = [] if options.as_labels else [cell for row in body for cell in row]
     decimal = options.decimal or find_decimal(cells)
     n_index = len(list(takewhile(lambda name: not name, names))) * any(names)
-    columns = [
-        Column(name, at + 1, [row[at] for row in body], decimal, at < n_index)
-        for at, name in enumerate(names)
-    ]
+    heads = enumerate(zip(names, *body, strict=True), 1)
+    columns = [Column(name, at, cells, decimal, at <= n_index) for at, (name, *cells) in heads]
     ids = set(columns if options.as_labels else find_columns(columns, options.id))
     types = [_compact_type(column, column in ids) for column in columns]
-    require_room(options, TABLE_BYTES * len(names) * len(rows) * unpacked_size(path) / len(head))
+    texts = (c.cells for c, kind in zip(columns, types, strict=True) if kind == pa.string())
+    in_head = TABLE_BYTES * len(names) * len(rows) + TEXT_BYTES * len("".join(chain(*texts)))
+    require_room(options, in_head * unpacked_size(path) / len(head.encode(encoding)))
     with TemporaryDirectory() as folder:
         # Arrow splits at every space, and its own decoding deadlocks if a bad row ends the reading.
         if encoding != "utf-8" or mark == PADDING:
             with _lines(path, encoding) as file, open(path := Path(folder, "t"), "wb") as copy:
                 copy.writelines(map(str.encode, map(_unpadded, file) if mark == PADDING else file))
         table = _parse(path, n_above, mark[0], decimal, types)
-    return [replace(c, cells=cells) for c, cells in zip(columns, table.columns, strict=True)]
+    whole = zip(columns, table.columns, strict=True)
+    return [Column(c.name, c.position, cells, decimal, c.is_index) for c, cells in whole]
 
 
 def open_bytes(path: Path) -> Any:
@@ -99,7 +102,7 @@ def _compact_type(head: Column, keeps_spelling: bool) -> Any:
     """Choose by a column's first cells. Numbers that may be ids or labels keep their spelling."""
     is_named = head.is_index or ID_NAME.match(head.name) or SAMPLE_NAME.match(head.name)
     is_first_whole = head.position == 1 and head.decimal not in "".join(head.cells)
-    is_number = re.compile(rf"[+-]?(0|[1-9]\d*)([{head.decimal}]\d+)?([eE].?\d+)?").fullmatch
+    is_number = _PLAIN_NUMBER[head.decimal].fullmatch
     if not (keeps_spelling or is_named or is_first_whole) and all(
         map(is_number, set(head.cells) - _NULLS)
     ):

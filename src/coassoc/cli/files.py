@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import importlib.util
 import math
 import re
 import zipfile
@@ -17,17 +16,17 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
-from coassoc.backends import get_backend, host_memory
 from coassoc.cli.cells import Column, find_columns
 from coassoc.cli.columns import Matrix, arrange
 from coassoc.cli.delimited import open_bytes, read_delimited, read_text
-from coassoc.cli.messages import say
+from coassoc.cli.messages import require_extra, say
+from coassoc.cli.npy import open_npy
 from coassoc.cli.room import TABLE_BYTES, require_room, unpacked_size
 
 _FORMATS = "delimited text, .xlsx, .parquet, .npy, .npz, .mtx, .mat and .h5ad"
 _UNREAD = re.compile(
-    r"\.(7z|arff|arrow|bz2|db|dta|feather|h5|hdf5|html|jsonl?|loom|orc|pdf|pickle|pkl|pt|rda|"
-    r"rdata|rds|sas7bdat|sav|sqlite|tar|xml|xz|yaml|zip|zst)"
+    r"\.(7z|arff|arrow|bz2|db|docx|dta|fcs|feather|h5|h5mu|hdf5|html|jsonl?|loom|numbers|orc|pdf|"
+    r"pickle|pkl|pt|rda|rdata|rds|safetensors|sas7bdat|sav|sqlite|tar|tgz|xml|xz|ya?ml|zip|zst)"
 )
 _UNREAD_TEXT = {
     "JSON": rb'\s*(\[\s*[\[{]|\{\s*")',
@@ -53,11 +52,6 @@ def read_file(options: Namespace) -> Matrix:
         raise ValueError(f"{path} cannot be read as {suffix or 'text'}: {error}") from None
     matrix = contents if isinstance(contents, Matrix) else arrange(contents, options)
     return matrix.transposed() if options.transpose else matrix
-
-
-def require_extra(module: str, extra: str, purpose: str) -> None:
-    if importlib.util.find_spec(module) is None:
-        raise ImportError(f"{purpose} needs {module}. Run: pip install 'coassoc[{extra}]'")
 
 
 def _reader(path: Path, suffix: str, options: Namespace) -> Callable[[Path, Namespace], Any]:
@@ -100,8 +94,10 @@ def _read_parquet(path: Path, options: Namespace) -> list[Column]:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
+        about = file.metadata
         widths = [4 if kind == pa.float32() else 8 for kind in file.schema_arrow.types]
-        require_room(options, file.metadata.num_rows * 2 * sum(widths))
+        stored = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+        require_room(options, 2 * max(about.num_rows * sum(widths), stored))
         table = file.read()
     indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
     named = zip(table.column_names, table.columns, strict=True)
@@ -120,10 +116,7 @@ def _read_parquet(path: Path, options: Namespace) -> list[Column]:
 def _read_numpy(path: Path, options: Namespace) -> Matrix | list[Column]:
     try:
         if not zipfile.is_zipfile(path):
-            is_large = (size := path.stat().st_size) > get_backend("cpu").free_bytes() // 4
-            if is_large and size + 2**28 > host_memory.free_address_space():
-                raise MemoryError(f"{path} is too large to map under `ulimit -v`. Raise that.")
-            return _from_array(np.load(path, "r" if is_large else None), options)
+            return _from_array(open_npy(path), options)
         with np.load(path) as archive:
             if {"format", "shape", "data"} <= set(archive):
                 require_room(options, unpacked_size(path))
@@ -201,7 +194,7 @@ def _from_array(array: Any, options: Namespace) -> Matrix | list[Column]:
         )
     if scipy.sparse.issparse(array):
         return _whole(Matrix(array.tocsr()), options)
-    head = array[:1000]
+    head = np.asarray(array[:1000])
     if options.as_labels:  # each column repeats, and is numbered without gaps
         is_plain = array.dtype.kind in "biu" and head.max() < len(head) // 2
     else:
@@ -209,7 +202,7 @@ def _from_array(array: Any, options: Namespace) -> Matrix | list[Column]:
     if is_plain and not (options.id or options.ignore or options.columns):
         return Matrix(array)  # it has no id column, and so needs no copy
     require_room(options, TABLE_BYTES * array.size)
-    return [Column("", at, pa.array(cells)) for at, cells in enumerate(array.T, 1)]
+    return [Column("", at, pa.array(cells)) for at, cells in enumerate(np.asarray(array).T, 1)]
 
 
 def _whole(matrix: Matrix, options: Namespace) -> Matrix:

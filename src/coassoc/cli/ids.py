@@ -1,4 +1,7 @@
-"""Telling ids from features and labelings."""
+"""Telling ids and measurements from features and labelings, where a file can settle it or ask.
+
+Among features, which text is an id or free text is for `data.columns` to say.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,6 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
 
 from coassoc.cli.cells import Column
 from coassoc.data.columns import ID_NAME
@@ -24,58 +26,63 @@ def names_rows(column: Column) -> bool:
     """Pick the ids to copy from among the columns that are not clustered anyway."""
     if column.is_index or ID_NAME.match(column.name):
         return True
-    is_first_text = column.position == 1 and column.numbers[1].all()
-    return bool(is_first_text or SAMPLE_NAME.match(column.name)) and is_distinct(column)
+    is_first_text = column.position == 1 and _is_mostly_text(column)
+    return bool(is_first_text or SAMPLE_NAME.match(column.name)) and column.is_distinct
 
 
 def is_id(column: Column, as_labels: bool) -> bool:
-    (values, is_text), is_first = column.numbers, column.position == 1
-    is_named, is_whole = ID_NAME.match(column.name), not (values > np.floor(values)).any()
-    if is_whole and SAMPLE_NAME.match(column.name):
-        counts = is_distinct(column) if as_labels else is_text.any() or _counts_groups(values)
+    values, is_first = column.numbers[0], column.position == 1
+    if SAMPLE_NAME.match(column.name) and column.is_whole:
+        counts = column.is_distinct if as_labels else column.has_text or _counts_groups(values)
         if (is_first or counts or not column.name.isalpha()) and not np.isin(values, (0, 1)).all():
             return True
         raise doubt(column, "could number the samples, or say something about them")
-    if is_text.any():
-        may_be_id = is_named or (is_whole and is_text.mean() > 0.5 and (is_first or as_labels))
-    else:
-        may_be_id = is_whole and not np.isnan(values).any() and is_distinct(column)
-        counts = is_first and (np.diff(values) == 1).all()
-        if may_be_id and not (is_named or (len(values) > 2 and (as_labels or counts))):
-            return bool(column.matches(r"^0\d").any())
-    if may_be_id and is_distinct(column):
+    if as_labels:
+        return _is_id_among_labels(column)
+    if column.has_text:
+        return names_rows(column)
+    is_named = ID_NAME.match(column.name)
+    counts = is_first and len(values) > 2 and (np.diff(values) == 1).all()
+    is_padded = not column.is_numeric and column.matches(r"^0\d").any()
+    if (is_named or counts or is_padded) and has_own_numbers(column):
         return True
-    if as_labels and (may_be_id or is_named):
-        rarely_repeats = (
-            len(column.spellings[0]) > 0.9 * len(values) and len(values) >= TELLING_ROWS
-        )
-        if rarely_repeats or column.name.lower() == "id":
-            raise doubt(column, "looks like an id with some copies")
-    elif is_named and not is_text.any() and (is_whole or is_distinct(column)):
+    if is_named and (column.is_whole or column.is_distinct):
         raise doubt(column, "is named like an id")
-    elif is_whole and not as_labels and values.min() in (0, 1) and _counts_groups(values):
+    if column.is_whole and values.min() in (0, 1) and _counts_groups(values):
         raise doubt(column, "counts up in order, like the number of a sample or a class")
     return False
 
 
-def is_distinct(column: Column) -> bool:
-    parts = (column.cells[:1000], column.cells)  # the first settles most columns
-    return all(len(pc.unique(part)) == len(part) for part in parts)
+def _is_id_among_labels(column: Column) -> bool:
+    n_rows, may_be_id = len(column.cells), ID_NAME.match(column.name) or _is_mostly_text(column)
+    if column.is_distinct if may_be_id else n_rows > 2 and has_own_numbers(column):
+        return True
+    rarely_repeats = may_be_id and len(column.spellings[0]) > 0.9 * n_rows >= 0.9 * TELLING_ROWS
+    if rarely_repeats or column.name.lower() == "id":
+        raise doubt(column, "looks like an id with some copies")
+    return False
 
 
 def is_measurement(column: Column) -> bool:
     """Many clusters are numbered from 0 or 1 without gaps, and a name such as 1.2 repeats."""
-    has_commas = column.numbers[1].any()
-    values, is_text = (replace(column, decimal=",") if has_commas else column).numbers
-    is_whole = not (values > np.floor(values)).any()
-    if is_text.any() or (is_whole and not (values > _FEW_LABELS).any()):
+    numeric = replace(column, decimal=",") if column.has_text else column
+    values = numeric.numbers[0]
+    if numeric.has_text or (numeric.is_whole and not (values > _FEW_LABELS).any()):
         return False
     values, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if not is_whole:
+    if not numeric.is_whole:
         counts = counts[values > np.floor(values)]
-        return len(counts) > _FEW_LABELS or (counts.min() == 1 and not has_commas)
+        return len(counts) > _FEW_LABELS or (counts.min() == 1 and not column.has_text)
     is_numbering = values[0] <= 1 and values[-1] <= 1.1 * len(values)
     return len(values) > max(_FEW_LABELS, counts.sum() ** 0.5) and not is_numbering
+
+
+def _is_mostly_text(column: Column) -> bool:
+    return column.has_text and column.is_whole and column.numbers[1].mean() > 0.5
+
+
+def has_own_numbers(column: Column) -> bool:
+    return column.is_whole and column.is_distinct and not np.isnan(column.numbers[0]).any()
 
 
 def _counts_groups(values: np.ndarray) -> bool:

@@ -9,6 +9,7 @@ from statistics import mode
 import numpy as np
 
 from coassoc.cli.cells import MISSING, NUMBER
+from coassoc.cli.ids import SAMPLE_NAME
 from coassoc.cli.messages import say
 from coassoc.data.columns import ID_NAME
 
@@ -77,9 +78,11 @@ def _is_header(first: list[str], body: list[list[str]]) -> bool | None:
     keys = {row[0] for row in body if row[0].isdigit() or _is_word(row[0])}
     if not body:
         return not _numbers(first)
-    if len(keys) == len(body) and ID_NAME.match(first[0] or "id") and not ID_NAME.match(body[0][0]):
+    if not first[0] and len(keys) == len(body):
         return True
     columns = list(zip(first, *body, strict=True))
+    if any(_is_id_name(top) and not any(map(_is_id_name, cells)) for top, *cells in columns):
+        return True
     tops = [top for top, *cells in columns if len(_numbers(cells)) > sum(map(_is_word, cells))]
     if not tops:
         return not any(top and top in cells for top, *cells in columns)
@@ -88,6 +91,10 @@ def _is_header(first: list[str], body: list[list[str]]) -> bool | None:
     if numbers == [0, 1] or (steps[0] > 0 and np.allclose(steps, steps[0], atol=0)):
         return has_words or None  # such as pandas' 0, 1, 2, or years
     return None if has_words and numbers else has_words
+
+
+def _is_id_name(cell: str) -> bool:
+    return bool(ID_NAME.match(cell) or SAMPLE_NAME.match(cell)) or cell.lower() == "name"
 
 
 def _number(cell: str) -> float | None:

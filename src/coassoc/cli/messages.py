@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import re
 import sys
 import warnings
@@ -14,6 +15,11 @@ def say(message: object) -> None:
     text = " ".join(str(message).split())
     printable = "".join(letter if letter.isprintable() else "?" for letter in text)
     print(f"coassoc: {printable}", file=sys.stderr)
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise ImportError(f"{purpose} needs {module}. Run: pip install 'coassoc[{extra}]'")
 
 
 @contextmanager
