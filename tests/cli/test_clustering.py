@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 from sklearn.datasets import make_blobs
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, pairwise_distances
+from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import scale
 
 import coassoc
@@ -183,6 +185,16 @@ def test_metric_reaches_the_estimator(run, method):
         options = "--transpose", "--method", method, "--metric", metric
         labels = [row[0] for row in run("cluster", "shifted.npy", *options).rows[1:]]
         assert (adjusted_rand_score(TRUTH, labels) == 1) == finds_the_shapes
+
+
+def test_distances_and_graphs_need_the_metric(run, refusal):
+    distances = pairwise_distances(X)
+    pd.DataFrame(distances, IDS, IDS).rename_axis("id").to_csv("distances.csv")
+    scipy.io.mmwrite("graph.mtx", kneighbors_graph(X, 10, mode="distance"))
+    assert "use --metric precomputed." in refusal("cluster", "graph.mtx")
+    for name, *more in (["graph.mtx"], ["distances.csv"], ["distances.csv", "--method=monti"]):
+        rows = run("cluster", name, "--metric=precomputed", *more).rows[1:]
+        assert adjusted_rand_score(TRUTH, [row[-2] for row in rows]) == 1
 
 
 def test_monti_writes_every_k(run):

@@ -396,7 +396,7 @@ def test_patterns_pick_columns_unless_a_name_matches():
 
 
 @pytest.mark.parametrize(("n_cells", "decimal"), [(1400, "."), (1400, ","), (20_000, ".")])
-def test_measurements_do_not_vote(refusal, n_cells, decimal):
+def test_measurements_do_not_vote(refusal, capsys, n_cells, decimal):
     rng = np.random.default_rng(0)
     runs = {"coarse": rng.integers(16, size=n_cells), "fine": rng.integers(300, size=n_cells)}
     measured = {"n_genes": rng.integers(200, 3000, n_cells), "mito": rng.random(n_cells).round(2)}
@@ -405,6 +405,7 @@ def test_measurements_do_not_vote(refusal, n_cells, decimal):
     values, _ = read(name, "--ignore=n_genes,mito", command="combine")
     np.testing.assert_array_equal(values.T, list(runs.values()))
     assert read(name, "--columns=n_genes", command="combine")[0].shape == (n_cells, 1)
+    assert "'n_genes' votes, though" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

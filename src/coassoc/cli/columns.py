@@ -44,6 +44,7 @@ class _Role(Enum):
     EMPTY = auto()
     LIKE_AN_ID = auto()  # but used
     MEASURED = auto()  # and so no labeling
+    LIKE_MEASURED = auto()  # but picked, and so used
     CONSTANT = "the same text throughout"
     FREE_TEXT = "free text"
     TIMES = "dates or times"
@@ -64,7 +65,7 @@ def arrange(columns: list[Column], options: Namespace) -> Matrix:
             pa.default_memory_pool().release_unused()
         if (role := _role(column := waiting.popleft(), options, may_be_id)) is not _Role.USED:
             noted[role].append(column)
-        if role not in (_Role.USED, _Role.LIKE_AN_ID):
+        if role not in (_Role.USED, _Role.LIKE_AN_ID, _Role.LIKE_MEASURED):
             continue
         values = _labels(column, options) if options.as_labels else _feature(column)
         if isinstance(values, np.ndarray):
@@ -129,12 +130,10 @@ def _role(column: Column, options: Namespace, may_be_id: bool) -> _Role:
     if may_be_id and is_id(column, as_labels):
         return _Role.ID
     if as_labels:
-        if options.columns:
-            return _Role.USED
         if is_measurement(column):
-            return _Role.MEASURED
+            return _Role.LIKE_MEASURED if options.columns else _Role.MEASURED
         is_constant = column.has_text and np.count_nonzero(np.bincount(column.labels() + 1)[1:]) < 2
-        return _Role.CONSTANT if is_constant else _Role.USED
+        return _Role.CONSTANT if is_constant and not options.columns else _Role.USED
     if column.has_text:
         return _role_of_text(column)
     is_odd = may_be_id and len(values) >= TELLING_ROWS and has_own_numbers(column)
@@ -174,6 +173,10 @@ def _speak_of(noted: dict[_Role, list[Column]], options: Namespace) -> None:
             f"Column {listed(measured)} holds measurements, not labels. Pass --ignore {ignored}, "
             "name the labelings with --columns, or use `coassoc cluster` for a table of features."
         )
+    if measured := noted[_Role.LIKE_MEASURED]:
+        say(f"warning: column {listed(measured)} votes, though it looks like measurements")
+    if empty := [column for column in noted[_Role.EMPTY] if column.name]:
+        say(f"leaving out column {listed(empty)}, which is empty")
     for role in (_Role.CONSTANT, _Role.FREE_TEXT, _Role.TIMES):
         if noted[role]:
             say(f"leaving out column {listed(noted[role])}, which holds {role.value}")

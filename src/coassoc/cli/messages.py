@@ -31,7 +31,8 @@ def in_our_words(names: Sequence[str]) -> Iterator[None]:
         return f"Column {names[at]!r} " if names and names[at] else f"Feature {at + 1} "
 
     def reworded(message: object) -> str:
-        text = re.sub(r"""metric=['"](\w+)['"]""", r"--metric \1", str(message))
+        text = re.sub(r"\w+\((metric=[^,)]+)\)", r"\1", str(message))
+        text = re.sub(r"""metric=['"](\w+)['"]""", r"--metric \1", text)
         text = re.sub(r"\bn_clusters(=|\b)", lambda match: "-k " if match[1] else "-k", text)
         return re.sub(r"^Column (\d+) ", named, text).replace("StandardScaler", "--standardize")
 
