@@ -178,15 +178,17 @@ def test_a_large_npy_is_streamed(run, monkeypatch):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_a_npy_that_cannot_be_mapped_is_read_in_blocks(run, matrix_of, monkeypatch, order):
+def test_a_npy_that_cannot_be_mapped_is_read_in_blocks(run, refusal, matrix_of, monkeypatch, order):
     truth = np.arange(900) % 3
     values = np.random.default_rng(0).normal(size=(900, 8)) + 20 * np.eye(3, 8)[truth]
     np.save("large.npy", np.asarray(values, order=order))
     monkeypatch.setattr(host_memory, "free_address_space", lambda: values.nbytes)
     monkeypatch.setattr(npy, "_BLOCK_BYTES", values.nbytes // 4 + 99)
-    blocks = matrix_of("large.npy").values
-    assert blocks.numblocks == (4, 1)
-    np.testing.assert_array_equal(blocks, values)
+    for options, points in (((), values), (["--transpose"], values.T)):
+        blocks = matrix_of("large.npy", *options).values
+        assert blocks.numblocks == (4, 1)
+        np.testing.assert_array_equal(blocks, points)
+    assert "--report needs all" in refusal("cluster", "large.npy", "--report=page.html")
     _, messages, (header, *rows) = run("cluster", "large.npy", "--noise", "--levels")
     assert any("X is streamed" in line for line in messages)
     assert header[:3] == ["cluster", "confidence", "outlier_score"]

@@ -115,6 +115,7 @@ def _parse(cells: Any, decimal: str) -> tuple[np.ndarray, np.ndarray]:
         pc.cast((plain := _with_points(cells, decimal))[:100], pa.float64())  # slow to fail on many
         return np.asarray(pc.cast(plain, pa.float64())), np.zeros(len(cells), bool)
     except pa.ArrowInvalid:
+        cells = pc.if_else(pc.match_substring_regex(cells, r"\pL \pL"), "words", cells)  # shorter
         cells = pc.utf8_lower(pc.replace_substring(cells, "−", "-"))
     # 1,234.5 and 1,234,567 show that a column marks thousands, but 1,234 alone does not.
     mark = r"[.'\pZ]" if decimal == "," else r"[,'\pZ]"

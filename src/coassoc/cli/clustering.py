@@ -78,12 +78,10 @@ def _run(arguments: argparse.Namespace, fit: Callable[..., _Fitted]) -> None:
     if arguments.backend == "cuda":
         get_backend("cuda")
     matrix = read_file(arguments)
-    if report and is_dask(matrix.values):
-        raise MemoryError("--report needs all of the input mapped. Raise `ulimit -v`, or drop it.")
     n_rows, n_columns = matrix.values.shape
     kind = "labelings" if arguments.as_labels else "features"
     say(f"read {n_rows:,} rows of {n_columns:,} {kind}")
-    with in_our_words(matrix.names), in_blocks(matrix.values):
+    with in_our_words(matrix.names), in_blocks(matrix.values, arguments):
         columns, model, X = fit(
             matrix,
             n_clusters=arguments.n_clusters,

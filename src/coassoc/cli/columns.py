@@ -141,6 +141,8 @@ def _role(column: Column, options: Namespace, may_be_id: bool) -> _Role:
 
 
 def _role_of_text(column: Column) -> _Role:
+    if 2 * len(column.spellings[0]) > (n_rows := len(column.cells)):  # a sample tells as much
+        column = replace(column, cells=column.cells.take(np.arange(0, n_rows, 1 + n_rows // 2000)))
     if 2 * column.matches(_TIME).sum() > (~column.is_blank()).sum():
         return _Role.TIMES
     if not _has_words(column):

@@ -21,7 +21,7 @@ from coassoc.cli.columns import Matrix, arrange
 from coassoc.cli.delimited import open_bytes, read_delimited, read_text
 from coassoc.cli.messages import require_extra, say
 from coassoc.cli.npy import open_npy
-from coassoc.cli.room import TABLE_BYTES, require_room, unpacked_size
+from coassoc.cli.room import TABLE_BYTES, TEXT_BYTES, require_room, unpacked_size
 
 _FORMATS = "delimited text, .xlsx, .parquet, .npy, .npz, .mtx, .mat and .h5ad"
 _UNREAD = re.compile(
@@ -95,9 +95,10 @@ def _read_parquet(path: Path, options: Namespace) -> list[Column]:
 
     with pyarrow.parquet.ParquetFile(path) as file:
         about = file.metadata
-        widths = [4 if kind == pa.float32() else 8 for kind in file.schema_arrow.types]
+        width = sum(4 if kind == pa.float32() else 8 for kind in file.schema_arrow.types)
         stored = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
-        require_room(options, 2 * max(about.num_rows * sum(widths), stored))
+        in_cells = about.num_rows * width
+        require_room(options, 2 * in_cells + TEXT_BYTES * max(stored - in_cells, 0))
         table = file.read()
     indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
     named = zip(table.column_names, table.columns, strict=True)
@@ -116,7 +117,7 @@ def _read_parquet(path: Path, options: Namespace) -> list[Column]:
 def _read_numpy(path: Path, options: Namespace) -> Matrix | list[Column]:
     try:
         if not zipfile.is_zipfile(path):
-            return _from_array(open_npy(path), options)
+            return _from_array(open_npy(path, options.transpose), options)
         with np.load(path) as archive:
             if {"format", "shape", "data"} <= set(archive):
                 require_room(options, unpacked_size(path))
@@ -194,11 +195,11 @@ def _from_array(array: Any, options: Namespace) -> Matrix | list[Column]:
         )
     if scipy.sparse.issparse(array):
         return _whole(Matrix(array.tocsr()), options)
-    head = np.asarray(array[:1000])
+    head = array[:1000]
     if options.as_labels:  # each column repeats, and is numbered without gaps
         is_plain = array.dtype.kind in "biu" and head.max() < len(head) // 2
     else:
-        is_plain = array.dtype.kind != "U" and not (np.diff(head[:, 0]) == 1).all()
+        is_plain = array.dtype.kind != "U" and not (np.diff(np.asarray(head[:, 0])) == 1).all()
     if is_plain and not (options.id or options.ignore or options.columns):
         return Matrix(array)  # it has no id column, and so needs no copy
     require_room(options, TABLE_BYTES * array.size)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from argparse import Namespace
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,8 @@ _BLOCK_BYTES = 2**24
 _SAMPLED_ROW_BYTES = 2**13  # its graphs and labels, with room to spare
 
 
-def open_npy(path: Path) -> Any:
+def open_npy(path: Path, is_transposed: bool) -> Any:
+    """Return the array as the file has it. Its blocks, if it has any, hold whole points."""
     size = path.stat().st_size
     if size <= get_backend("cpu").free_bytes() // 4:
         return np.load(path)
@@ -35,20 +37,31 @@ def open_npy(path: Path) -> Any:
         (shape, is_by_column, dtype), start = header(file), file.tell()
     if dtype.hasobject or len(shape) != 2 or start + math.prod(shape) * dtype.itemsize > size:
         raise OSError(f"it is cut short, or its {dtype} of shape {shape} is no matrix of numbers.")
+    if is_transposed:
+        shape, is_by_column = shape[::-1], not is_by_column
     n_rows = max(1, _BLOCK_BYTES // (shape[1] * dtype.itemsize))
-    return dask.array.map_blocks(
+    points = dask.array.map_blocks(
         partial(_read_block, path, start, shape, dtype, is_by_column),
         chunks=dask.array.core.normalize_chunks((n_rows, -1), shape),
         meta=np.empty((0, 0), dtype),
     )
+    return points.T if is_transposed else points
 
 
-def in_blocks(X: Any) -> AbstractContextManager[Any]:
+def in_blocks(X: Any, options: Namespace) -> AbstractContextManager[Any]:
     """Work on such blocks one at a time, and with a sample that fits."""
     if not is_dask(X):
         return nullcontext()
     import dask
 
+    needs_all = {
+        "--report": options.report,
+        "--standardize": getattr(options, "standardize", False),
+        "--method monti": options.method == "monti",
+        "--metric precomputed": options.metric == "precomputed",
+    }
+    if option := next(filter(needs_all.get, needs_all), None):
+        raise MemoryError(f"{option} needs all of {options.input} at once. Raise `ulimit -v`.")
     fitting = get_backend("cpu").free_bytes() // (_SAMPLED_ROW_BYTES + 64 * X.shape[1])
     # A power of two, so that small changes in free memory seldom change the result.
     n_rows = min(default_sample_size(X.shape[1]), 1 << max(8, fitting.bit_length() - 1))

@@ -11,8 +11,8 @@ from coassoc.backends import get_backend, host_memory, require_memory
 
 TABLE_BYTES = 16
 """For each cell: a float64 as it was parsed, and another in the matrix."""
-TEXT_BYTES = 4
-"""For each letter of text that seldom repeats: as parsed, widened, coded and trimmed."""
+TEXT_BYTES = 6
+"""For each letter of text that seldom repeats: as parsed, coded and trimmed, and spare buffers."""
 
 
 def require_room(options: Namespace, size: float) -> None:
