@@ -84,7 +84,8 @@ class Column:
     def is_blank(self) -> np.ndarray:
         if self.is_numeric:
             return np.asarray(self.cells.is_null())
-        return self.matches("^$")
+        texts, at = self.spellings
+        return (np.asarray(pc.binary_length(texts)) == 0)[at]
 
     def matches(self, pattern: str) -> np.ndarray:
         texts, at = self.spellings
