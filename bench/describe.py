@@ -55,7 +55,7 @@ def with_pandas(X, labels, typical=False):
     if scipy.sparse.issparse(X):
         return None
     X = pd.DataFrame(X)
-    numbers, texts = X.select_dtypes("number"), X.select_dtypes(object)
+    numbers, texts = X.select_dtypes("number"), X.select_dtypes(exclude="number")
 
     def call():
         groups = numbers.groupby(labels)

@@ -117,6 +117,15 @@ def test_outliers_are_listed_by_name_and_text(model, no_figures):
     assert "Against your own columns" not in sections
 
 
+def test_repeated_sentences_are_quoted_and_ids_that_group_are_crossed(model, no_figures):
+    remarks = [f"one of the many rows that say {at % 4} and no more" for at in range(120)]
+    others = {"remark": remarks, "donor_id": np.array(list("abc"))[TRUTH], "study": ["x"] * 120}
+    sections = report(model, X, others=others)
+    titles = map(text_of, sections["Against your own columns"].iter("h3"))
+    assert [title.partition(":")[0] for title in titles] == ["donor_id"]
+    assert remarks[7] in text_of(sections["Outliers and doubtful rows"])
+
+
 def test_levels_are_counted_and_drawn():
     centres = np.array([[0, 0], [7, 0], [90, 0], [97, 0], [0, 90], [7, 90]])
     X = np.random.default_rng(0).normal(size=(360, 2)) + centres[np.arange(360) % 6]

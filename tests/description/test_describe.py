@@ -95,6 +95,8 @@ def customers():
     rng, rich = np.random.default_rng(0), np.arange(120) < 40
     return {
         "customer": [f"c{at}" for at in range(120)],
+        "order_id": [7 * at for at in range(120)],
+        "reply": [f"we will write to you within {at // 40} days" for at in range(120)],
         "spend": [None if at % 9 == 0 else 50.0 * rich[at] + at % 7 for at in range(120)],
         "plan": ["gold"] * 30 + ["basic"] * 40 + ["trial"] * 50,
         "churned": [None if at == 5 else bool(at >= 44) for at in range(120)],
@@ -117,7 +119,7 @@ def test_tables_with_text_and_gaps(library):
     table = describe(X, labels, n_features=9)
     rich = table.loc["rich"]
     assert table["size"].to_dict() == {"rest": 80, "rich": 40}
-    assert rich.features == ["spend", "churned = False", "plan = gold", "region = (missing)"]
+    assert rich.features == ["spend", "churned = no", "plan = gold", "region = (missing)"]
     assert rich.means[1:] == pytest.approx([39 / 40, 30 / 40, 20 / 40])
     assert rich.other_means[1:] == [pytest.approx(4 / 80), 0, 0]
     assert rich.effect_sizes[2] == pytest.approx(0.75 / np.sqrt(0.75 * 0.25 * 40 / 39 / 2))
@@ -127,8 +129,19 @@ def test_tables_with_text_and_gaps(library):
 def test_of_two_categories_it_names_the_one_that_the_cluster_has():
     X = pd.DataFrame({"smoker": [True, True, True, False, False, False, False]}, list("abcdefg"))
     table = describe(X, [0, 0, 0, 0, 1, 1, 1], n_typical=9)
-    assert table.features.tolist() == [["smoker = True"], ["smoker = False"]]
+    assert table.features.tolist() == [["smoker = yes"], ["smoker = no"]]
     assert table.typical_rows.tolist() == [list("abcd"), list("efg")]
+
+
+def test_rare_categories_keep_their_names():
+    kinds = np.arange(400) // 4
+    table = describe(pd.DataFrame({"kind": [f"k{kind}" for kind in kinds]}), kinds)
+    assert table.features.sum() == [f"kind = k{kind}" for kind in range(100)]
+
+
+def test_names_may_repeat_and_numbers_may_be_nullable():
+    X = pd.DataFrame([[1, 5], [2, None], [8, 5], [9, 6]], columns=["TP53"] * 2, dtype="Int64")
+    assert describe(X, [0, 0, 1, 1]).means.tolist() == [[1.5, 5], [8.5, 5.5]]
 
 
 def test_only_higher_features_under_their_names():

@@ -11,7 +11,8 @@ import scipy.sparse
 from sklearn.utils import check_array
 
 from coassoc.backends import get_backend, is_cudf, is_on_device, row_blocks
-from coassoc.validation import check_in_memory, lies_on_device
+from coassoc.data.columns import Layout, column_names, is_table
+from coassoc.validation import check_in_memory, index_of, lies_on_device
 
 MISSING = "(missing)"
 _STRIP_VALUES = 2**18  # clusters x columns
@@ -60,18 +61,16 @@ def read_features(X: Any, names: Any = None) -> list[Columns]:
 
 def _read_block(X: Any, names: Any, title: str) -> list[Columns]:
     check_in_memory(X, title)
-    table = nw.from_native(X.to_pandas() if is_cudf(X) else X, eager_only=True, pass_through=True)
-    is_table = isinstance(table, nw.DataFrame)
-    values = table if is_table else _checked_matrix(X, title)
-    width = values.shape[1]
-    names = list(names) if names is not None else table.columns if is_table else range(width)
+    X = X.to_pandas() if is_cudf(X) else X
+    if not (is_table(X) and all(X.shape)):
+        X = _checked_matrix(X, title)
+    width = X.shape[1]
+    names = list(names) if names is not None else column_names(X) or range(width)
     if len(names) != width:
         raise ValueError(
             f"feature_names has {len(names):,} names for {width:,} columns of {title}."
         )
-    groups = list(_read_table(table, names)) if is_table else [Columns(values, names)]
-    if not groups:
-        raise ValueError(f"{title} has no column of numbers or categories, only ids and free text.")
+    groups = list(_read_table(X, names)) if is_table(X) else [Columns(X, names)]
     n_columns = sum(1 if group.is_categorical else len(group.names) for group in groups)
     return [group._replace(weight=1 / n_columns) for group in groups]
 
@@ -92,15 +91,28 @@ def _checked_matrix(X: Any, title: str) -> Any:
     return X
 
 
-def _read_table(table: nw.DataFrame[Any], names: Sequence[Any]) -> Iterator[Columns]:
-    numeric = [at for at, dtype in enumerate(table.schema.dtypes()) if dtype.is_numeric()]
-    if numeric:
-        values = table[:, numeric].to_pandas().to_numpy(np.float64, na_value=np.nan)
-        yield Columns(values, [names[at] for at in numeric])
-    for at in sorted(set(range(len(names))) - set(numeric)):
-        codes, levels = table[:, at].to_pandas().factorize()
-        if len(levels) <= max(len(table) // 2, 2):
-            yield categories(names[at], codes, levels)
+def _read_table(X: Any, names: Sequence[Any]) -> Iterator[Columns]:
+    """Take the columns that a fit would take."""
+    if (found := Layout.fit(X)) is None:
+        values = np.asarray(X)
+        if values.dtype == object:  # nullable or decimal numbers
+            values = _as_pandas(X).to_numpy(np.float64, na_value=np.nan)
+        yield Columns(values, names)
+        return
+    layout, cells = found
+    if layout.numeric:
+        yield Columns(cells.numbers, [names[at] for at in layout.numeric])
+    for (at, levels), codes in zip(layout.categories.items(), cells.codes.T, strict=True):
+        if len(levels) > codes.max() + 1:  # a fit pools the rare ones, which may be just what tells
+            codes, levels = _as_pandas(X, at).iloc[:, 0].factorize()
+        yield categories(names[at], codes, levels)
+
+
+def _as_pandas(X: Any, column: int | None = None) -> Any:
+    columns = slice(None) if column is None else [column]
+    if index_of(X) is not None:  # narwhals refuses names that repeat
+        return X.iloc[:, columns]
+    return nw.from_native(X, eager_only=True)[:, columns].to_pandas()
 
 
 def categories(name: Any, codes: np.ndarray, levels: Iterable[Any]) -> Columns:

@@ -56,7 +56,7 @@ def cross_all(subject: Subject) -> list[Crossing]:
         if at in subject.text_columns:
             continue
         codes, values = _grouped(column, k)
-        if not len(known := np.flatnonzero((codes >= 0) & (rows < k))):
+        if len(values) < 2 or not len(known := np.flatnonzero((codes >= 0) & (rows < k))):
             continue
         pair = codes[known], rows[known]
         scores = metrics.nmi(*pair, backend="cpu"), metrics.ari(*pair, backend="cpu")

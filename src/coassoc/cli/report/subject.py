@@ -13,6 +13,7 @@ import pandas
 from coassoc import Consensus
 from coassoc.backends import to_host
 from coassoc.cli.report.markup import shortened
+from coassoc.data.columns import why_not_categories
 from coassoc.plot.common import as_consensus
 
 _MOST_TEXTS = 2  # columns that are quoted beside a row's id
@@ -43,10 +44,9 @@ class Subject:
     @cached_property
     def text_columns(self) -> list[int]:
         """Those of `others` that say something of each row, and group none."""
+        kinds = [_kind(column) for _, column in self.others.items()]
         return [
-            at
-            for at, (_, column) in enumerate(self.others.items())
-            if column.dtype.kind not in "biuf" and column.nunique() > max(column.count() // 2, 2)
+            at for kind in ("free text", "an id") for at, own in enumerate(kinds) if own == kind
         ]
 
     def name_of(self, row: int) -> str:
@@ -58,3 +58,11 @@ class Subject:
     def text_of(self, row: int) -> str:
         cells = (self.others.iat[row, at] for at in self.text_columns[:_MOST_TEXTS])
         return " · ".join(shortened(cell, 160) for cell in cells if pandas.isna(cell) is not True)
+
+
+def _kind(column: pandas.Series) -> str | None:
+    """The name is not asked: a `donor_id` that groups the rows is worth a cross-table."""
+    if column.dtype.kind in "biuf":
+        return None
+    counts = column.value_counts(sort=False).loc[lambda counts: counts > 0]
+    return why_not_categories("", counts.index.astype(str).tolist(), counts.to_numpy())
