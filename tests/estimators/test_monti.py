@@ -194,6 +194,20 @@ def test_noise_is_one_cluster_and_can_still_be_split(seed):
         assert fit(data).n_clusters_ > 1
 
 
+@quiet
+def test_a_flat_cloud_is_one_cluster():
+    for seed in range(4):
+        line = np.random.default_rng(seed).random((600, 1))
+        assert fit(line, (1, 2), metric="euclidean", linkage="ward").n_clusters_ == 1
+
+
+def test_gaps_are_filled_and_ids_left_out(backend):
+    data = pd.DataFrame(X).add_prefix("gene").mask(np.random.default_rng(0).random(X.shape) < 0.1)
+    data["sample"] = [f"TCGA-{row}" for row in range(len(X))]
+    with pytest.warns(ConsensusWarning, match=r"filled .* left out 'sample' \(an id\)"):
+        assert canonical(fit(data, backend=backend).labels_.to_numpy()) == SUBTYPES.tolist()
+
+
 def test_a_cluster_keeps_its_number_as_k_grows():
     model = fit(tumours((20, 16, 12, 8, 6))[0], range(2, 7), n_resamples=30)
     for k in range(2, 6):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,13 +13,14 @@ from coassoc.backends import export, get_backend, is_on_device, require_memory, 
 from coassoc.backends.base import Backend
 from coassoc.backends.points import squared_lengths
 from coassoc.data.blocks import Blocks
+from coassoc.data.encoding import Encoding, tell
 from coassoc.data.form import Form
 from coassoc.data.frame import normalise
 from coassoc.data.projection import REDUCED_FEATURES, principal_components, projected
 from coassoc.data.ranges import ROW_RESCALERS
 from coassoc.data.rows import Step
 from coassoc.numerics.distances import distance_matrix, principal_coordinates, symmetric_matrix
-from coassoc.validation import check_choice, check_data, is_dask
+from coassoc.validation import check_choice, check_data, is_dask, is_dict, record_features
 
 _COORDINATES_FROM = 1024  # rows of a distance matrix
 _ROUNDING = 1e-5  # of the largest distance
@@ -46,13 +46,18 @@ class Measured:
         if is_dask(X):
             raise TypeError(f"{type(estimator).__name__} needs X in memory. Pass X.compute().")
         rescale = ROW_RESCALERS.get(metric)
-        if isinstance(X, Mapping) and not scipy.sparse.issparse(X):
-            if metric == "precomputed":
+        form = Form.of(X)
+        if metric == "precomputed":
+            if is_dict(X):
                 raise ValueError("metric='precomputed' takes one matrix, not a dict of blocks.")
-            form, X, rescale = Form.of(X), Blocks.fit(X, rescale)[1], None
+            X = check_data(X, estimator)
+        elif is_dict(X):
+            X, rescale = Blocks.fit(X, rescale)[1], None
+            record_features(estimator, X.shape[1])
         else:
-            form = Form.of(X)
-        X, backend = check_data(X, estimator), get_backend(estimator.backend, X)
+            encoding, X = Encoding.fit(X, estimator)
+            tell(encoding.note)
+        backend = get_backend(estimator.backend, X)
         n, advice = X.shape[0], "ConsensusClustering takes any number of rows."
         require_memory(get_backend("cpu"), 5 * n * n, f"A matrix of {n:,} x {n:,} pairs", advice)
         if metric == "precomputed":

@@ -137,7 +137,7 @@ class MontiConsensus(ClusterMixin, Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
-        tags.input_tags.sparse = not tags.input_tags.pairwise
+        tags.input_tags.sparse = tags.input_tags.allow_nan = not tags.input_tags.pairwise
         return tags
 
     def fit(self, X: Features, y: object = None) -> Self:
@@ -147,7 +147,8 @@ class MontiConsensus(ClusterMixin, Estimator):
         ----------
         X : array, DataFrame or sparse matrix of shape (n, d), or dict of those
             A row for each sample, on the host or the GPU. A dict holds blocks of features for the
-            same rows, which count equally.
+            same rows, which count equally. Ids, text columns and gaps are treated as
+            `ConsensusClustering` treats them.
         y : None
             Ignored.
 

@@ -16,7 +16,7 @@ _COMPONENTS = 5  # of wide data; the further ones are mostly noise, which would 
 _FEWEST_ROWS = 3  # of a cluster; smaller ones are outliers
 _NOTABLE, _NEARLY = 0.8, 0.95  # of the best score
 _LEVEL = 1e-3
-_FLAT_CLOUD = 0.75  # the share of a uniform line's variance that its halves explain
+_FLAT_CLOUD = 0.8  # of the variance; a uniform line's halves explain 0.75, give or take chance
 
 
 def weigh_solutions(
