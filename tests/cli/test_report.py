@@ -126,6 +126,23 @@ def test_repeated_sentences_are_quoted_and_ids_that_group_are_crossed(model, no_
     assert remarks[7] in text_of(sections["Outliers and doubtful rows"])
 
 
+def test_free_text_gives_each_cluster_its_key_words(model, no_figures):
+    topics, days = np.array(["Refund", "délai", "login"]), ["monday", "friday", "sunday"]
+    texts = [f"about my {topics[own]} on {days[at % 3]} {at}" for at, own in enumerate(TRUTH)]
+    texts[3] = None
+    cards = report(model, X, others={"text": texts})["What the clusters are"].iter("article")
+    assert [text_of(card[1]) for card in cards] == [f"Key words: {t.lower()}" for t in topics]
+    numerals = {"text": [f"1 2 3 {at}" for at in range(120)]}
+    assert "Key words" not in text_of(report(model, X, others=numerals)["What the clusters are"])
+
+
+def test_many_classes_lie_along_the_diagonal(model, no_figures):
+    kinds = np.array(list("fdbeca"))[2 * TRUTH + (np.arange(120) % 4 == 0)]
+    rows = cells(report(model, X, others={"kind": kinds})["Against your own columns"])
+    pairs = [["fd", "be", "ca"][TRUTH[model.labels_ == cluster][0]] for cluster in range(3)]
+    assert "".join(rows[0][2:]) == "".join(pairs)
+
+
 def test_levels_are_counted_and_drawn():
     centres = np.array([[0, 0], [7, 0], [90, 0], [97, 0], [0, 90], [7, 90]])
     X = np.random.default_rng(0).normal(size=(360, 2)) + centres[np.arange(360) % 6]

@@ -171,7 +171,9 @@ def test_the_chosen_k_does_not_move_with_the_range(sizes, most):
 @pytest.mark.parametrize("sizes", [(3, 3, 3, 3), (8, 6, 6), (30, 5), (100, 5)])
 def test_few_rows_and_rare_subtypes_are_not_one_cloud(sizes):
     data, subtypes = tumours(sizes, 300, effect=1)
-    assert canonical(fit(data, "auto", n_resamples=40).labels_) == subtypes.tolist()
+    model = fit(data, "auto", n_resamples=40)
+    assert canonical(model.labels_) == subtypes.tolist()
+    assert model.evidence_.p_value < 1e-3 * max(1, 100 / len(data)) ** 2
 
 
 def test_outliers_and_families_do_not_hide_the_subtypes():

@@ -18,9 +18,13 @@ from coassoc.backends import is_on_device, to_host
 from coassoc.plot.common import as_text, thinned
 
 _HEIGHT = 0.04  # of the matrix
-_MOST_CLASSES = 12
+_FEW_NUMBERS = 12  # whole ones, which are taken for classes
 # Unlike the clusters' colours, so that no class seems to be a cluster.
-_CLASSES = "#332288 #ddcc77 #44aa99 #cc6677 #88ccee #882255 #999933 #ffaabb #117733 #aa4499 #ee8866"
+_CLASSES = (
+    "#332288 #ddcc77 #44aa99 #cc6677 #88ccee #882255 #999933 #ffaabb #117733 #aa4499 #ee8866 "
+    "#222222 #bbee55 #5566ee #663300 #ccbbff #ffee00 #005566 #ff0088 #aaffdd #aa7744"
+)
+MOST_CLASSES = len(_CLASSES.split())
 _OTHER, _MISSING = (0.6, 0.6, 0.6), (1.0, 1.0, 1.0)
 _SCALES = ("Greens", "Oranges", "Purples")
 
@@ -42,7 +46,7 @@ def read_tracks(annotations: Any, index: Any, n: int) -> list[Track]:
         column = _aligned(name, given, index, n)
         values = column.dropna()
         is_number = column.dtype.kind in "iuf" and len(values) > 0
-        if is_number and (values.nunique() > _MOST_CLASSES or (values % 1 != 0).any()):
+        if is_number and (values.nunique() > _FEW_NUMBERS or (values % 1 != 0).any()):
             colours, key = _on_a_scale(column, next(scales))
         else:
             colours, key = _by_class(column, palette)
@@ -80,7 +84,7 @@ def _by_class(column: pandas.Series, palette: Any) -> tuple[np.ndarray, list[tup
     """The commonest classes get colours, and the others share grey."""
     codes, classes = pandas.factorize(column, sort=True)
     sizes = np.bincount(codes[codes >= 0])
-    shown = np.sort(np.argsort(-sizes, kind="stable")[: len(_CLASSES.split())])
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:MOST_CLASSES])
     table, key = np.full((len(classes) + 1, 3), _OTHER), []
     for code in shown.tolist():
         table[code], name = next(palette), classes[code]

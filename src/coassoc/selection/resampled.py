@@ -39,7 +39,9 @@ def weigh_solutions(
     rows, points = data.outline(_COMPONENTS, rng)
     p_value, has_structure = find_structure(points)
     if has_structure is False:
-        has_structure = _has_islands(points, [labels[rows] for labels in labelings])
+        p_island = _island_p_value(points, [labels[rows] for labels in labelings])
+        if has_structure := p_island < _LEVEL:
+            p_value = p_island
 
     pac, area = np.array([(found.pac, found.cdf_area) for found in solutions.values()]).T
     evidence = Evidence(candidates, score, pac, area, weakest, best, p_value, has_structure)
@@ -56,8 +58,8 @@ def _parted(labels: np.ndarray) -> float:
     return float(sizes.sum() ** 2 - sizes @ sizes) / (len(labels) * (len(labels) - 1))
 
 
-def _has_islands(points: np.ndarray, labelings: list[np.ndarray]) -> bool:
-    """Tell whether a cluster stands apart from the other rows, which the test misses for few rows.
+def _island_p_value(points: np.ndarray, labelings: list[np.ndarray]) -> float:
+    """Bound the chance that a cluster stands so far apart, which the test misses for few rows.
 
     In a Gaussian cloud, the share of a given group's indicator that the components explain has a
     beta distribution. The clusters were found in the data, so all groups count as tried.
@@ -65,7 +67,7 @@ def _has_islands(points: np.ndarray, labelings: list[np.ndarray]) -> bool:
     with one_blas_thread():
         axes, spreads = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[:2]
     axes = axes[:, spreads > 1e-5 * spreads[0]][:, :_COMPONENTS].astype(np.float64)
-    n, d = axes.shape
+    (n, d), lowest = axes.shape, 0.0
     for labels in labelings:
         sizes = np.bincount(labels)
         sums = np.column_stack([np.bincount(labels, axis) for axis in axes.T])
@@ -74,6 +76,6 @@ def _has_islands(points: np.ndarray, labelings: list[np.ndarray]) -> bool:
         explained = np.minimum(np.square(sums[counted]).sum(axis=1) * n / (m * (n - m)), 1)
         chance = betainc((n - 1 - d) / 2, d / 2, 1 - explained)
         groups = gammaln(n + 1) - gammaln(m + 1) - gammaln(n - m + 1) + np.log(n / 2)
-        if ((explained > _FLAT_CLOUD) & (chance < _LEVEL * np.exp(-groups))).any():
-            return True
-    return False
+        with np.errstate(divide="ignore"):
+            lowest = (np.log(chance) + groups).min(initial=lowest, where=explained > _FLAT_CLOUD)
+    return float(np.exp(lowest))

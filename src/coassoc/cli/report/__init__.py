@@ -64,7 +64,7 @@ def render_report(
         candidates_section(subject),
         tree_section(subject.result),
         outliers_section(subject),
-        trust_section(subject, X),
+        trust_section(subject, X, columns),
         Html("</html>\n"),
     )
     return str(page)

@@ -26,6 +26,7 @@ from coassoc.cli.report.markup import (
     tag,
 )
 from coassoc.cli.report.subject import Subject
+from coassoc.cli.report.words import key_words
 from coassoc.description.features import Columns, categories
 from coassoc.description.summary import summarise
 
@@ -53,8 +54,10 @@ def clusters_section(subject: Subject, features: list[Columns], crossings: list[
     found = _described(features, subject.labels) if features else []
     related = [crossing for crossing in crossings[:_MOST_COLUMNS] if crossing.nmi >= _LEAST_NMI]
     stability = to_host(subject.result.cluster_stability)
+    words = key_words(subject)
     cards = [
-        _card(subject, at, stability[at], found[at] if found else None, related) for at in order
+        _card(subject, at, stability[at], found[at] if found else None, related, words.get(at))
+        for at in order
     ]
     text = "Largest first. Stability is the mean confidence of a cluster's rows, from 0 to 1."
     if found:
@@ -100,12 +103,20 @@ def _features(summary: pandas.DataFrame) -> list[list[_Feature]]:
 
 
 def _card(
-    subject: Subject, cluster: int, stability: float, found: _Found | None, related: list[Crossing]
+    subject: Subject,
+    cluster: int,
+    stability: float,
+    found: _Found | None,
+    related: list[Crossing],
+    words: list[str] | None,
 ) -> Html:
     size = subject.sizes[cluster]
     facts = percent(size / len(subject.labels))
     facts += f", stability {stability:.2f}" if np.isfinite(stability) else ""
     parts = [tag("h3", badge(cluster), f" {counted(size, 'row')} ", tag("small", facts))]
+    if words:
+        listed = shortened(", ".join(words), 160)
+        parts.append(tag("p", tag("small", "Key words: "), tag("b", listed)))
     for crossing in related:
         parts.append(tag("p", tag("small", f"{crossing.name}: "), crossing.commonest(cluster, 2)))
     if found is not None:

@@ -29,6 +29,7 @@ from coassoc.description.features import MISSING
 _FEW_VALUES = 20  # a table has a column for each, and so few numbers are taken for categories
 _MOST_SHOWN, _MOST_ROWS = 3, 30  # tables that are open, and their length
 _MOST_TABLES, _MOST_CLUSTERS = 20, 2000
+_AT_A_GLANCE = 4  # values
 _WIDEST_HEADER = 80  # characters
 
 
@@ -39,6 +40,7 @@ class Crossing(NamedTuple):
     counts: scipy.sparse.csr_array  # (clusters + 1, values); rows without a cluster come last
     nmi: float
     ari: float
+    column: pandas.Series
 
     def commonest(self, cluster: int, count: int) -> str:
         own = slice(*self.counts.indptr[cluster : cluster + 2])
@@ -64,7 +66,7 @@ def cross_all(subject: Subject) -> list[Crossing]:
             codes, values = np.where(codes < 0, len(values), codes), [*values, MISSING]
         entries = np.ones(len(rows), np.int64), (rows, codes)
         counts = scipy.sparse.csr_array(entries, (k + 1, len(values)))
-        found.append(Crossing(shortened(name), values, codes, counts, *scores))
+        found.append(Crossing(shortened(name), values, codes, counts, *scores, column))
     return sorted(found, key=lambda crossing: -crossing.nmi)
 
 
@@ -114,12 +116,16 @@ def _table(subject: Subject, crossing: Crossing) -> Html:
     if len(crossing.values) > _FEW_VALUES + 1:
         lines = [[*head, crossing.commonest(row, 4)] for head, row in zip(heads, rows, strict=True)]
         return table(("Cluster", "Rows", "Commonest values"), lines, "text-last")
+    cells, order = crossing.counts[rows].toarray(), np.arange(len(crossing.values))
+    if crossing.column.dtype.kind not in "iuf" and len(order) > _AT_A_GLANCE:
+        order = np.lexsort([-cells.max(axis=0), cells.argmax(axis=0)])  # along the diagonal
     lines = [
         [*head, *(_shaded(count, counts.sum()) for count in counts)]
-        for head, counts in zip(heads, crossing.counts[rows].toarray(), strict=True)
+        for head, counts in zip(heads, cells[:, order], strict=True)
     ]
     is_long = sum(map(len, crossing.values)) > _WIDEST_HEADER
-    names = [tag("span", name, class_="upright") if is_long else name for name in crossing.values]
+    names = [crossing.values[at] for at in order]
+    names = [tag("span", name, class_="upright") if is_long else name for name in names]
     return table(("Cluster", "Rows", *names), lines, "crossed")
 
 

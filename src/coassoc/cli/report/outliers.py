@@ -44,11 +44,11 @@ def _doubtful(subject: Subject) -> Html:
     if not is_doubtful.any():
         return tag("div", heading, note(text))
     columns = {
-        "Runner-up": lambda row: badge(runner_up[row]) if runner_up[row] >= 0 else "",
-        "Confidence": lambda row: f"{confidence[row]:.2f}",
+        "Next": lambda row: badge(runner_up[row]) if runner_up[row] >= 0 else "",
+        "Conf.": lambda row: f"{confidence[row]:.2f}",
     }
     listed = _listed(subject, np.flatnonzero(is_doubtful), confidence, columns)
-    return tag("div", heading, note(f"{text} The lowest:"), listed)
+    return tag("div", heading, note(f"{text} The lowest, with their next best:"), listed)
 
 
 def _heading(is_one: np.ndarray, noun: str) -> Html:

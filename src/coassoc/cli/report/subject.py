@@ -44,10 +44,14 @@ class Subject:
     @cached_property
     def text_columns(self) -> list[int]:
         """Those of `others` that say something of each row, and group none."""
-        kinds = [_kind(column) for _, column in self.others.items()]
-        return [
-            at for kind in ("free text", "an id") for at, own in enumerate(kinds) if own == kind
-        ]
+        return self.columns_of("free text") + self.columns_of("an id")
+
+    def columns_of(self, kind: str) -> list[int]:
+        return [at for at, own in enumerate(self._kinds) if own == kind]
+
+    @cached_property
+    def _kinds(self) -> list[str | None]:
+        return [_kind(column) for _, column in self.others.items()]
 
     def name_of(self, row: int) -> str:
         if self.ids is None:

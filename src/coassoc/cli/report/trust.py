@@ -8,24 +8,30 @@ from typing import Any
 import numpy as np
 import pandas
 from matplotlib.axes import Axes
+from sklearn.preprocessing import StandardScaler
 
 from coassoc import MontiConsensus, plot
 from coassoc.cli.report.crossings import Crossing
 from coassoc.cli.report.figures import Frame, image
 from coassoc.cli.report.markup import Html, folded, section, tag
 from coassoc.cli.report.subject import Subject
+from coassoc.description.features import Columns
 from coassoc.plot.common import MOST_NAMED, as_text, name_rows
 from coassoc.plot.matrix import point_order
+from coassoc.plot.tracks import MOST_CLASSES
 
-_MOST_TRACKS, _MOST_CLASSES = 2, 11  # beside the heatmap, and in each
+_MOST_TRACKS = 2
 _MOST_MATRICES = 12
 _SMALL_MATRIX = Frame((4.4, 3.9), margins=(0.4, 0.65, 0.3, 0.35))
 _MOST_ROWS_NAMED = 80
 _EVIDENCE = "The evidence for the number of clusters."
 
 
-def trust_section(subject: Subject, X: Any) -> Html:
+def trust_section(subject: Subject, X: Any, features: list[Columns]) -> Html:
     result, figures = subject.result, []
+    numbers = features[0].values if features else None
+    if X is None and isinstance(numbers, np.ndarray):  # of a table that the fit encoded
+        X = np.nan_to_num(StandardScaler().fit_transform(numbers))
     # Two components cannot show more clusters than there are colours.
     is_legible = result.n_clusters <= MOST_NAMED or (X is not None and X.shape[1] <= 2)
     if is_legible and (X is not None or not result.extension):
@@ -63,31 +69,32 @@ def _grid(figures: list[Html]) -> Html:
     return tag("div", *figures, class_="grid figures")
 
 
+def _row_names(subject: Subject) -> pandas.Index | None:
+    if subject.ids is None or len(subject.labels) > _MOST_ROWS_NAMED:
+        return None
+    return pandas.Index(map(subject.name_of, range(len(subject.labels))))
+
+
 def matrix_section(subject: Subject, crossings: list[Crossing]) -> Html:
     """The heatmap, under the user's own columns, with the rows' names if they fit."""
     result, n = subject.result, len(subject.labels)
     if result.extension:  # a streamed fit keeps no labels of the members
         return Html()
-    shown = [one for one in crossings if len(one.values) <= _MOST_CLASSES][:_MOST_TRACKS]
-    tracks = {
-        one.name: pandas.Categorical(one.values, list(dict.fromkeys(one.values)))[one.codes]
-        for one in shown
-    }
-    is_named = subject.ids is not None and n <= _MOST_ROWS_NAMED
+    shown = [one for one in crossings if len(one.values) <= MOST_CLASSES][:_MOST_TRACKS]
+    tracks, ids = {one.name: one.column.to_numpy() for one in shown}, _row_names(subject)
 
     def draw(ax: Axes) -> None:
         plot.heatmap(result, annotations=tracks or None, ax=ax)
         if not len(ax.get_xticks()):
             ax.xaxis.labelpad += 8  # clear of the clusters' colours
-        if is_named:
-            names = pandas.Index(map(subject.name_of, range(n)))
-            name_rows(ax.yaxis, names, point_order(result), min(ax.bbox.width, ax.bbox.height))
+        if ids is not None:
+            name_rows(ax.yaxis, ids, point_order(result), min(ax.bbox.width, ax.bbox.height))
 
-    side = max(4, 0.11 * n) if is_named else 4.5
-    names = [one.name for one in shown] + [subject.name_of(row) for row in range(n * is_named)]
+    side = 4.5 if ids is None else max(4, 0.11 * n)
+    names = [*tracks, *([] if ids is None else ids)]
     left = 0.45 + 0.075 * max((len(as_text(name)) for name in names), default=0)
     bottom = 0.65 + max((0.3 + 0.13 * len(one.values) for one in shown), default=0)
     size = (left + 1.25 * side + 0.2, bottom + (1 + 0.045 * len(shown)) * side + 0.35)
-    frame = Frame(size, 0.9 * size[0] * is_named, (left, bottom, 0.2, 0.35))
+    frame = Frame(size, margins=(left, bottom, 0.2, 0.35))
     caption = "How often two rows are clustered together. Clear clusters are dark blocks."
     return section("The consensus matrix", image(draw, caption, frame))
