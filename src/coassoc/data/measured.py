@@ -71,7 +71,11 @@ class Measured:
 
     def take(self, rows: np.ndarray, features: np.ndarray | None = None) -> Measured:
         X = self.X[export(rows, is_on_device(self.X))]
-        return replace(self, X=X if features is None else X[:, export(features, is_on_device(X))])
+        if features is not None and scipy.sparse.issparse(X):
+            X = X[:, features]
+        elif features is not None:  # indexing would leave it in Fortran order
+            X = X.take(export(features, is_on_device(X)), axis=1)
+        return replace(self, X=X)
 
     def distances(self, squared: bool = False) -> np.ndarray:
         """Return the distances of all rows, up to a factor.
@@ -82,11 +86,15 @@ class Measured:
             return self.X
         X = self.rescaled()
         blank = np.empty(0, int) if self.rescale is None else _zero_rows(X)
-        points, frame = normalise(self.backend, X)
+        if self.rescale is None or scipy.sparse.issparse(X):
+            points, (_, scale, _) = normalise(self.backend, X)
+        else:  # a float32 copy with unit rows; centred, it keeps the digits of small angles
+            points, scale = self.backend.asarray(X), 1
+            points -= points.sum(axis=0) / len(points)
         del X
         distances = distance_matrix(self.backend, points, squared or self.metric != "euclidean")
         if len(blank):  # they are at right angles to all others, though the origin lies nearer
-            distances[blank] = distances[:, blank] = 2 * frame.scale**2
+            distances[blank] = distances[:, blank] = 2 * scale**2
             distances[np.ix_(blank, blank)] = 0
         return distances
 

@@ -125,8 +125,9 @@ class Resampling:
                 cost = 20.0 * self.n_resamples * self.size(n) ** 2 * (self.member != "pam")
                 spread(from_shared, self.n_resamples, cost, data.distances(squared=is_kmeans))
                 return table
-            if has_all_features:
-                data = replace(data, X=data.rescaled(), rescale=None)
+            # Rescaling whole rows leaves the angles of their parts, and halves the bytes to copy.
+            rescale = None if has_all_features else data.rescale
+            data = replace(data, X=data.rescaled(), rescale=rescale)
             for at, rows in enumerate(draws):
                 part = data.take(rows, None if has_all_features else _draw(d, n_features, rng))
                 if on_distances:
