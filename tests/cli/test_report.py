@@ -1,7 +1,9 @@
 """What the report says, read back from its HTML."""
 
 from argparse import Namespace
+from base64 import b64decode
 from html.parser import HTMLParser
+from io import BytesIO
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
@@ -10,11 +12,15 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import scipy.sparse
+from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 
 from coassoc import MREC, ConsensusClustering, MontiConsensus, combine, describe
 from coassoc.cli.report import render_report
 from coassoc.cli.report.markup import number, percent
+from coassoc.plot.common import colours
+from coassoc.plot.matrix import point_order
 
 ARGUMENTS = Namespace(input=Path("data.csv"), method="consensus", seed=0)
 TRUTH = np.repeat([0, 1, 2], [60, 40, 20])
@@ -189,10 +195,17 @@ def test_montis_method_has_its_figures_for_each_k(monkeypatch):
 
     monkeypatch.setattr("coassoc.cli.report.figures._png", draw_only)
     model = MontiConsensus([2, 3, 4], n_resamples=9, backend="cpu", random_state=0).fit(X[::4])
-    report(model, X[::4], ids=[f"${name}$" for name in IDS[::4]], others={"kind": TRUTH[::4]})
+    ids = [f"${name}$" for name in IDS[::4]]
+    section = report(model, X[::4], ids=ids, others={"kind": TRUTH[::4]})["Each number of clusters"]
     titles = [ax.get_title() for ax in drawn]
     assert {"Consensus CDF", "Delta area", "Clusters at each k"} < set(titles)
-    assert {f"Consensus matrix, k = {k}" for k in (2, 3, 4)} < set(titles)
+    for k, image in zip((2, 3, 4), section.iter("img"), strict=False):
+        pixels = imread(BytesIO(b64decode(image.get("src").partition(",")[2])))
+        order = point_order(model.consensus_for(k))
+        expected = colormaps["Blues"](model.consensus_matrix(k)[np.ix_(order, order)])
+        assert image.get("alt").startswith(f"k = {k}")
+        np.testing.assert_allclose(pixels[1:], expected, atol=0.02)
+        np.testing.assert_allclose(pixels[0, :, :3], colours(model.labels_for(k)[order]), atol=0.01)
     assert r"\$sample-8\$" in [name.get_text() for name in drawn[0].get_yticklabels()]
     assert drawn[0].get_legend().get_texts()[0].get_text() == "kind"
 

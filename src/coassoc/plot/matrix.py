@@ -77,7 +77,7 @@ def heatmap(
     require_member_labels(result)
     labels = to_host(result.labels)
     n, order = len(labels), point_order(result)
-    means = _block_means(result, order, min(n, check_count(bins, "bins")))
+    means = block_means(result, order, min(n, check_count(bins, "bins")))
     index = result.ensemble.index
     tracks = read_tracks(annotations, index, n)
     for_key = max((0.3 + 0.13 * len(track.key) for track in tracks), default=0)
@@ -114,7 +114,8 @@ def point_order(result: Consensus) -> np.ndarray:
     return np.lexsort([*within, to_host(result.labels)])
 
 
-def _block_means(result: Consensus, order: np.ndarray, bins: int) -> np.ndarray:
+def block_means(result: Consensus, order: np.ndarray, bins: int) -> np.ndarray:
+    """Return the mean co-association between `bins` runs of the points in `order`."""
     H, backend = result.ensemble.H, result.ensemble.backend
     rows = to_host(result.ensemble.row_of_point)[order].astype(np.int64)
     keys, counts = np.unique(

@@ -88,7 +88,7 @@ def _by_class(column: pandas.Series, palette: Any) -> tuple[np.ndarray, list[tup
     table, key = np.full((len(classes) + 1, 3), _OTHER), []
     for code in shown.tolist():
         table[code], name = next(palette), classes[code]
-        key.append((f"{name:.0f}" if isinstance(name, float) else as_text(name), table[code]))
+        key.append((f"{name:.10g}" if isinstance(name, float) else as_text(name), table[code]))
     return table[codes], key + [("other", _OTHER)] * (len(shown) < len(classes))
 
 

@@ -9,16 +9,22 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 
 from coassoc import Consensus
+from coassoc.backends import to_host
 from coassoc.cli.report.markup import Html, section, tag
 from coassoc.plot.branches import MOST_CLUSTERS, main_branches
+from coassoc.plot.common import colours
+from coassoc.plot.matrix import block_means, point_order
 from coassoc.plot.tree import LEAVES_AN_INCH, draw_main_branches
 
 _DPI = 150
+_BARE_BINS = 200
 _MOST_NAMED_LEAVES = 500
 
 
@@ -35,9 +41,23 @@ _USUAL = Frame()
 
 def image(draw: Callable[..., Any], caption: str, frame: Frame = _USUAL) -> Html:
     """Return the figure that `draw(ax=...)` makes."""
-    source = f"data:image/png;base64,{base64.b64encode(_png(draw, frame)).decode()}"
     limits = f"min-width:{frame.least:.1f}in;max-width:{1.25 * frame.size[0]:.1f}in"
-    picture = tag("div", tag("img", src=source, alt=caption, style=limits), class_="scroll")
+    return _figure(_png(draw, frame), caption, limits)
+
+
+def bare_matrix(result: Consensus, caption: str) -> Html:
+    """Return the heatmap under its clusters' colours. Axes would take ten times as long."""
+    order, file = point_order(result), io.BytesIO()
+    bins = min(len(order), _BARE_BINS)
+    cells = colormaps["Blues"](block_means(result, order, bins))[..., :3]
+    band = colours(to_host(result.labels)[order[-(np.arange(bins) * -len(order) // bins)]])
+    imsave(file, np.vstack([*[band[None]] * -(-bins // 30), cells]), format="png")
+    return _figure(file.getvalue(), caption, "image-rendering:pixelated")
+
+
+def _figure(png: bytes, caption: str, style: str) -> Html:
+    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    picture = tag("div", tag("img", src=source, alt=caption, style=style), class_="scroll")
     return tag("figure", picture, tag("figcaption", caption))
 
 

@@ -68,5 +68,5 @@ def _kind(column: pandas.Series) -> str | None:
     """The name is not asked: a `donor_id` that groups the rows is worth a cross-table."""
     if column.dtype.kind in "biuf":
         return None
-    counts = column.value_counts(sort=False).loc[lambda counts: counts > 0]
-    return why_not_categories("", counts.index.astype(str).tolist(), counts.to_numpy())
+    codes, values = column.factorize()
+    return why_not_categories("", values.astype(str), np.bincount(codes[codes >= 0]))

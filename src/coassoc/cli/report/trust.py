@@ -12,8 +12,8 @@ from sklearn.preprocessing import StandardScaler
 
 from coassoc import MontiConsensus, plot
 from coassoc.cli.report.crossings import Crossing
-from coassoc.cli.report.figures import Frame, image
-from coassoc.cli.report.markup import Html, folded, section, tag
+from coassoc.cli.report.figures import Frame, bare_matrix, image
+from coassoc.cli.report.markup import Html, section, tag
 from coassoc.cli.report.subject import Subject
 from coassoc.description.features import Columns
 from coassoc.plot.common import MOST_NAMED, as_text, name_rows
@@ -22,7 +22,6 @@ from coassoc.plot.tracks import MOST_CLASSES
 
 _MOST_TRACKS = 2
 _MOST_MATRICES = 12
-_SMALL_MATRIX = Frame((4.4, 3.9), margins=(0.4, 0.65, 0.3, 0.35))
 _MOST_ROWS_NAMED = 80
 _EVIDENCE = "The evidence for the number of clusters."
 
@@ -58,15 +57,22 @@ def candidates_section(subject: Subject) -> Html:
     nearest = np.argsort(abs(model.candidates_ - model.n_clusters_), kind="stable")
     figures.append(image(partial(plot.k_selection, model), _EVIDENCE))
     matrices = [
-        image(partial(plot.heatmap, model, k), f"The consensus at k = {k}.", _SMALL_MATRIX)
+        bare_matrix(model.consensus_for(k), f"k = {k}" + ", chosen" * (k == model.n_clusters_))
         for k in np.sort(model.candidates_[nearest[:_MOST_MATRICES]]).tolist()
     ]
-    others = folded("The consensus matrix at each k", tag("div", *matrices, class_="grid"))
-    return section("Each number of clusters", _grid(figures), others)
+    return section(
+        "Each number of clusters", tag("div", *matrices, class_="grid small"), _grid(figures)
+    )
 
 
 def _grid(figures: list[Html]) -> Html:
     return tag("div", *figures, class_="grid figures")
+
+
+def _track(crossing: Crossing) -> Any:
+    """Measurements get a scale of colours, and numbered classes a colour each."""
+    column = crossing.column
+    return (column if column.nunique() > len(crossing.values) else column.astype("category")).array
 
 
 def _row_names(subject: Subject) -> pandas.Index | None:
@@ -81,7 +87,7 @@ def matrix_section(subject: Subject, crossings: list[Crossing]) -> Html:
     if result.extension:  # a streamed fit keeps no labels of the members
         return Html()
     shown = [one for one in crossings if len(one.values) <= MOST_CLASSES][:_MOST_TRACKS]
-    tracks, ids = {one.name: one.column.to_numpy() for one in shown}, _row_names(subject)
+    tracks, ids = {one.name: _track(one) for one in shown}, _row_names(subject)
 
     def draw(ax: Axes) -> None:
         plot.heatmap(result, annotations=tracks or None, ax=ax)
