@@ -38,6 +38,7 @@ def table(rng, labels):
 JOBS = {  # rows, clusters, and what makes X
     "150 x 4": (150, 3, partial(dense, width=4)),
     "500 x 20,000": (500, 5, partial(dense, width=20_000)),
+    "The same as a DataFrame": (500, 5, lambda *given: pd.DataFrame(dense(*given, 20_000))),
     "70,000 x 784": (70_000, 10, partial(dense, width=784)),
     "100,000 x 384": (100_000, 150, partial(dense, width=384)),
     "5,000,000 x 4": (5_000_000, 20, partial(dense, width=4)),

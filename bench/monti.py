@@ -1,12 +1,15 @@
-"""MontiConsensus beside ConsensusClusterPlus: python -m bench.monti {agreement,speed,large,choice}
+"""MontiConsensus beside ConsensusClusterPlus: python -m bench.monti JOB
 
-"agreement" and "speed" need Rscript with that package (Debian: r-bioc-consensusclusterplus).
-"choice" needs --data, a folder of NAME.npz files as for bench.suite.
+The jobs are agreement, speed, command, large and choice. "agreement" and "speed" need Rscript with
+that package (Debian: r-bioc-consensusclusterplus). "choice" needs --data, a folder of
+NAME.npz files as for bench.suite.
 """
 
 import argparse
 import io
+import os
 import subprocess
+import sys
 import tempfile
 import time
 import warnings
@@ -14,6 +17,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import adjusted_rand_score
 
@@ -128,6 +132,26 @@ def speed(_):
     )
 
 
+def command(_):
+    """From the start of the process, on a file with genes in rows."""
+
+    def run(*arguments):
+        before = os.times()
+        program = [sys.executable, "-m", "coassoc.cli", "cluster", *arguments]
+        subprocess.run(program, check=True, capture_output=True, cwd=folder)
+        return sum(os.times()[2:4]) - sum(before[2:4])
+
+    given, rows = ("X.tsv", "--transpose", "--method", "monti", "-o", "out.csv"), []
+    for n, d in ((60, 2000), (500, 5000)):
+        genes = pd.DataFrame(tumours(n, d, 0.7)[0].T).add_prefix("s").add_prefix("g", axis=0)
+        with tempfile.TemporaryDirectory() as folder:
+            genes.round(3).to_csv(Path(folder, "X.tsv"), sep="\t")
+            options = ((), ("--report", "out.html"))
+            times = [min(run(*given, *more) for _ in range(2)) for more in options]
+        rows.append([f"{n} x {d:,}", *np.round(times, 1)])
+    print_table("Command line", ["Samples x genes", "Seconds", "With the report"], rows)
+
+
 def large(_):
     X, subtypes = tumours(20_000, 5000, 0.7)
     model = MontiConsensus(range(2, 11), backend="cpu", random_state=0)
@@ -160,7 +184,7 @@ def choice(arguments):
 
 
 def main():
-    jobs = {job.__name__: job for job in (agreement, speed, large, choice)}
+    jobs = {job.__name__: job for job in (agreement, speed, command, large, choice)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--data", type=Path)

@@ -2,6 +2,8 @@
 
 import pickle
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from scipy.stats import rankdata
 from sklearn.cluster import DBSCAN, KMeans
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import kneighbors_graph
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
@@ -282,6 +285,25 @@ def test_a_seed_repeats_on_any_number_of_threads(monkeypatch):
     assert not np.array_equal(tables[0], tables[2])
 
 
+def test_memory_does_not_grow_with_the_cores(monkeypatch):
+    growing, most, link = [], [], resampling.link_rows
+
+    def slow(*given):
+        growing.append(None)
+        time.sleep(0.01)
+        most.append(len(growing))
+        growing.pop()
+        return link(*given)
+
+    with ThreadPoolExecutor(6) as pool:
+        monkeypatch.setattr(threads, "_pool", lambda _: pool)
+        monkeypatch.setattr(threads, "thread_count", lambda: 6)
+        monkeypatch.setattr(resampling, "_SCRATCH_BYTES", 1)
+        monkeypatch.setattr(resampling, "link_rows", slow)
+        fit(tumours((60, 60))[0], 2)
+    assert max(most) <= 2
+
+
 @quiet
 def test_scikit_learns_checks(monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
@@ -304,6 +326,8 @@ def test_scikit_learns_checks(monkeypatch):
         (X, {"metric": "precomputed"}, "square"),
         (np.corrcoef(X), {"metric": "precomputed"}, "pass 1 - X"),
         (np.triu(np.ones((9, 9)), 1), {"metric": "precomputed"}, "not symmetric"),
+        (kneighbors_graph(X, 4), {"metric": "precomputed"}, "needs all distances"),
+        (kneighbors_graph(X, 4).toarray(), {}, "neighbour graph of 36 rows"),
         (1 - np.eye(9), {"metric": "precomputed", "members": "kmeans"}, "no features"),
     ],
 )

@@ -19,8 +19,9 @@ from coassoc.data.frame import normalise
 from coassoc.data.projection import REDUCED_FEATURES, principal_components, projected
 from coassoc.data.ranges import ROW_RESCALERS
 from coassoc.data.rows import Step
+from coassoc.data.square import check_pairs, refuse_graph
 from coassoc.numerics.distances import distance_matrix, principal_coordinates, symmetric_matrix
-from coassoc.validation import check_choice, check_data, is_dask, is_dict, record_features
+from coassoc.validation import check_choice, is_dask, is_dict, record_features
 
 _COORDINATES_FROM = 1024  # rows of a distance matrix
 _ROUNDING = 1e-5  # of the largest distance
@@ -48,15 +49,14 @@ class Measured:
         rescale = ROW_RESCALERS.get(metric)
         form = Form.of(X)
         if metric == "precomputed":
-            if is_dict(X):
-                raise ValueError("metric='precomputed' takes one matrix, not a dict of blocks.")
-            X = check_data(X, estimator)
+            X = check_pairs(X, estimator)
         elif is_dict(X):
             X, rescale = Blocks.fit(X, rescale)[1], None
             record_features(estimator, X.shape[1])
         else:
             encoding, X = Encoding.fit(X, estimator)
             tell(encoding.note)
+            refuse_graph(X)
         backend = get_backend(estimator.backend, X)
         n, advice = X.shape[0], "ConsensusClustering takes any number of rows."
         require_memory(get_backend("cpu"), 5 * n * n, f"A matrix of {n:,} x {n:,} pairs", advice)
@@ -119,12 +119,11 @@ def _zero_rows(X: Any) -> np.ndarray:
 
 def _checked_distances(X: Any) -> np.ndarray:
     """Return a symmetric copy whose largest entry is 1."""
-    if scipy.sparse.issparse(X) or X.shape[0] != X.shape[1]:
-        given = "sparse" if scipy.sparse.issparse(X) else f"of shape {X.shape}"
+    if scipy.sparse.issparse(X):
         raise ValueError(
-            f"metric='precomputed' needs the dense, square matrix of all distances. X is {given}."
+            "X is a neighbour graph, and resampling needs all distances. "
+            "ConsensusClustering(metric='precomputed') takes a graph."
         )
-    X = to_host(X)
     largest = float(X.max()) or 1.0
     if X.min() < -_ROUNDING * largest or X.diagonal().max() > _ROUNDING * largest:
         raise ValueError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import math
+import threading
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,6 +30,7 @@ from coassoc.validation import check_choice, check_count, check_positive, warn
 ON_DISTANCES = ("hierarchical", "pam")
 _MOST_RESAMPLES = 4095  # that the co-association can count, with abstentions
 _MISSED_PAIRS = 0.01
+_SCRATCH_BYTES = 2**30  # for all the trees that grow at once
 _TALL = 100  # rows a feature; with fewer, Lloyd's k-means stays near its start
 
 
@@ -112,11 +114,15 @@ class Resampling:
         table = np.full((len(counts), self.n_resamples, n), -1, np.int32)
         draws = [_draw(n, self.size(n), rng) for _ in range(self.n_resamples)]
         seeds = rng.integers(2**63, size=self.n_resamples)
+        # A tree copies up to a third of its rows' distances, so memory would grow with the cores.
+        at_once = max(2, 3 * _SCRATCH_BYTES // (4 * self.size(n) ** 2))
+        room = threading.Semaphore(self.n_resamples if is_kmeans else at_once)
 
         def from_shared(start: int, stop: int, distances: np.ndarray) -> None:
             for at in range(start, stop):
                 rows = draws[at]
-                table[:, at, rows] = self._of_distances(distances, rows, counts, seeds[at])
+                with room:
+                    table[:, at, rows] = self._of_distances(distances, rows, counts, seeds[at])
                 bar.update()
 
         with progress_bar("resampling", self.n_resamples, "resample") as bar:
