@@ -7,7 +7,7 @@ from reference.samples import canonical, far_blobs, separated
 from scipy.cluster.hierarchy import fcluster, is_monotonic, is_valid_linkage
 
 from coassoc import CESBNMI, MREC, PCPA, ConsensusClustering, Ensemble, combine
-from coassoc.consensus import enhanced, robust
+from coassoc.consensus import compression, enhanced, robust
 from coassoc.consensus.borders import Borders
 from coassoc.consensus.methods import FEATURE_METHODS, METHODS
 from coassoc.consensus.review import reviewed
@@ -144,6 +144,34 @@ def test_a_disputed_group_of_outliers_gives_way_to_a_better_border():
 def test_clean_classes_stay_apart_where_fine_members_agree_on_their_parts(seed):
     X, truth = far_blobs(np.random.default_rng(seed), [10] * 30, 2)
     assert ari(truth, CESBNMI(30, backend="cpu", random_state=seed).fit_predict(X)) == 1
+
+
+@pytest.mark.parametrize(
+    ("sizes", "d", "n_far", "distance", "seed"),
+    [
+        ([100] * 4, 5, 6, 1e4, 263),  # a class is halved, and one half joins another class
+        ([30] * 6, 3, 3, 1e4, 298),
+        ([60] * 3, 2, 6, 1e3, 519),  # the far rows also blur the border between those two
+        ([100] * 3, 2, 10, 1e5, 571),
+        ([40] * 2, 3, 10, 1e4, 1198),  # they use up all members, the coarse ones in one cluster
+    ],
+)
+def test_far_rows_move_no_border_between_clean_classes(sizes, d, n_far, distance, seed):
+    X, truth = far_blobs(rng := np.random.default_rng(seed), sizes, d)
+    far = rng.normal(size=(n_far, d))
+    X = np.vstack([X, distance * far / np.linalg.norm(far, axis=1, keepdims=True)])
+    labels = CESBNMI(len(sizes), backend="cpu", random_state=seed).fit_predict(X)
+    assert_found(truth, labels, least=1)
+
+
+@pytest.mark.parametrize("method", ["nwca", "lwea", "pcpa", "eac"])
+def test_a_rare_class_survives_linkage_on_anchors(method, monkeypatch):
+    monkeypatch.setattr(compression, "MAX_AVERAGED_ROWS", 128)
+    monkeypatch.setattr(compression, "_ANCHORS", 64)
+    table, truth = table_of(np.random.default_rng(0), [5000, 100, 15], 30, 0.1, [1, 1])
+    result = combine(table, 3, method, backend="cpu")
+    assert result.compressed
+    assert_found(truth, result.labels)
 
 
 def halving_table(rng, sizes, m, n_isolating):

@@ -8,7 +8,6 @@ share 1 - a·b of pairs that the partition parts. Random relabelling lowers both
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -25,6 +24,7 @@ _FEW_SHARE = 0.1  # of the mean cluster, if that is fewer
 _ENOUGH = 2  # times a few companions, from which a group's size no longer matters
 _UNOPPOSED = 0.99
 _MOST = 0.75
+_LUMPED = 0.7  # of the pairs across a border; the others may hold strays
 _LUMPING = 0.25  # of a vote against, from each partition that lumps the sides together
 _DOUBT = 0.5  # of a partition, so that a few that agree prove less than many
 _ROUNDING = 1e-9
@@ -141,18 +141,22 @@ class Borders:
 
         Every partition with a say counts alike here, however little it weighs.
         """
-        equal = copy.copy(self)
-        equal.weights = np.sign(self.weights)
-        support, parted, _ = equal._votes([first], [second])
-        return support[0, 0] > _UNOPPOSED * parted[0, 0] or self.sharpness(first, second) > _MOST
+        cosines, together = (self._by_partition(first, second, f) for f in ("units", "shares"))
+        opposition = (cosines - together)[together < _LUMPED].sum()
+        parted = (1 - together[together < _LUMPED]).sum() - 1
+        return opposition < (1 - _UNOPPOSED) * parted or self.sharpness(first, second) > _MOST
 
     def sharpness(self, first: Group, second: Group) -> float:
         """Return the share of the partitions that keep the two sides wholly apart."""
+        cosines = self._by_partition(first, second, "units")
+        return float((cosines < 1 - _UNOPPOSED).sum() / max(1, len(cosines)))
+
+    def _by_partition(self, first: Group, second: Group, field: str) -> np.ndarray:
+        """Return the product of two groups in each partition that labels both and has a say."""
         _, left, right = np.intersect1d(first.clusters, second.clusters, return_indices=True)
-        terms, owners = first.units[left] * second.units[right], self.owners[first.clusters[left]]
-        cosines = np.bincount(owners, terms, len(self.weights))
-        voters = first.labelled & second.labelled & (self.weights > 0)
-        return float((cosines[voters] < 1 - _UNOPPOSED).sum() / max(1, voters.sum()))
+        terms = getattr(first, field)[left] * getattr(second, field)[right]
+        products = np.bincount(self.owners[first.clusters[left]], terms, len(self.weights))
+        return products[first.labelled & second.labelled & (self.weights > 0)]
 
     def _votes(self, groups: Sequence[Group], others: Sequence[Group]) -> list[np.ndarray]:
         """Return the summed support, share of pairs that are parted, and weight of the voters."""

@@ -32,6 +32,8 @@ _SIZEABLE = 0.1  # of the mean cluster
 
 type Tree = tuple[Merges, np.ndarray] | None
 """A method's merges and each row's place in them, or -1."""
+type Offer = tuple[Split, list[int]]
+"""A split, and the groups that it would replace."""
 
 
 def reviewed(
@@ -120,16 +122,38 @@ def _traded(borders: Borders, groups: list[Group], n_clusters: int, tree: Tree) 
                 splits[id(group)] = split, group  # holding the group keeps its id taken
         offers = [(splits[id(group)][0], [at]) for at, group in enumerate(groups)]
         offers += [(splits.pop(id(group))[0], pair) for group in both]
-        offers = [offer for offer in offers if _displaces(borders, offer[0], weakest, sides)]
-        if not offers:
+        good = [offer for offer in offers if _displaces(borders, offer[0], weakest, sides)]
+        if not (good := good or _baring(borders, groups, offers[: len(groups)], weakest)):
             break
-        split, parents = max(offers, key=lambda offer: offer[0].worth)
+        split, parents = max(good, key=lambda offer: offer[0].worth)
         groups, worths = _replaced(borders, groups, worths, parents, list(split.sides))
         if len(groups) > n_clusters:
             # The new border comes last. It may have won by certainty, and must not go at once.
             worths[-1, -2] = worths[-2, -1] = max(split.worth, np.nextafter(weakest, 1))
             groups, worths = _without_weakest(borders, groups, worths)
     return groups
+
+
+def _baring(
+    borders: Borders, groups: list[Group], offers: list[Offer], weakest: float
+) -> list[Offer]:
+    """Return the splits, one offered by each group, that lay bare a far weaker border.
+
+    A border through a class looks sound as long as one side holds another class too.
+    """
+    offers = [offer for offer in offers if offer[0].worth > max(0.5, weakest)]
+    if not offers:
+        return []
+    worths = borders.worth([side for split, _ in offers for side in split.sides], groups)
+    bared = [
+        np.delete(pair, parents, axis=1).min(initial=1)
+        for pair, (_, parents) in zip(np.split(worths, len(offers)), offers, strict=True)
+    ]
+    return [
+        offer
+        for offer, worth in zip(offers, bared, strict=True)
+        if worth < 0.5 and _beats(offer[0].worth, worth)
+    ]
 
 
 def _with_rare_classes(borders: Borders, groups: list[Group]) -> list[Group]:

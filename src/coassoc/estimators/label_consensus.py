@@ -74,8 +74,11 @@ def draw_members(
 def _spent_on_strays(ensemble: MemberEnsemble, n_clusters: int) -> int:
     """Return the most clusters that strays took, if they left a family short of `n_clusters`."""
     H, names = ensemble.H, np.array(ensemble.member_names)
-    is_stray = H.cluster_sizes <= 2 * few_points(H.n_points, n_clusters)
-    spent = to_host(H.partition_sums(is_stray.astype(np.int64)))
+    is_tiny = H.cluster_sizes <= 2 * few_points(H.n_points, n_clusters)
+    # A coarse member may hold many strays in one cluster, which most others scatter.
+    is_stray = 2 * H.backend.sparse_product(H.rows, is_tiny[:, None])[:, 0] > H.votes
+    is_spent = is_tiny | (H.count_by(is_stray, 2)[:, 0] == 0)
+    spent = to_host(H.partition_sums(is_spent.astype(np.int64)))
     left = np.diff(H.codes.offsets) - spent
     families = set(names[sees_small_groups(ensemble)])
     short = [name for name in families if np.quantile(left[names == name], 0.75) < n_clusters]
