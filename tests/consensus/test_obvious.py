@@ -164,6 +164,18 @@ def test_far_rows_move_no_border_between_clean_classes(sizes, d, n_far, distance
     assert_found(truth, labels, least=1)
 
 
+@pytest.mark.parametrize(
+    ("sizes", "d", "seed"),
+    [
+        ([600, 15, 15, 600, 40, 15], 5, 33),  # fine members support any line through a large class
+        ([600, 15, 40], 2, 45),  # the embedding puts one of its rows with a small class
+    ],
+)
+def test_small_classes_beside_a_finely_divided_one(sizes, d, seed):
+    X, truth = far_blobs(np.random.default_rng(seed), sizes, d)
+    assert ari(truth, MREC(len(sizes), backend="cpu", random_state=seed).fit_predict(X)) == 1
+
+
 @pytest.mark.parametrize("method", ["nwca", "lwea", "pcpa", "eac"])
 def test_a_rare_class_survives_linkage_on_anchors(method, monkeypatch):
     monkeypatch.setattr(compression, "MAX_AVERAGED_ROWS", 128)

@@ -23,7 +23,7 @@ _FEW = 3
 _FEW_SHARE = 0.1  # of the mean cluster, if that is fewer
 _ENOUGH = 2  # times a few companions, from which a group's size no longer matters
 _UNOPPOSED = 0.99
-_MOST = 0.75
+MOST = 0.75
 _LUMPED = 0.7  # of the pairs across a border; the others may hold strays
 _LUMPING = 0.25  # of a vote against, from each partition that lumps the sides together
 _DOUBT = 0.5  # of a partition, so that a few that agree prove less than many
@@ -144,7 +144,7 @@ class Borders:
         cosines, together = (self._by_partition(first, second, f) for f in ("units", "shares"))
         opposition = (cosines - together)[together < _LUMPED].sum()
         parted = (1 - together[together < _LUMPED]).sum() - 1
-        return opposition < (1 - _UNOPPOSED) * parted or self.sharpness(first, second) > _MOST
+        return opposition < (1 - _UNOPPOSED) * parted or self.sharpness(first, second) > MOST
 
     def sharpness(self, first: Group, second: Group) -> float:
         """Return the share of the partitions that keep the two sides wholly apart."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from coassoc.backends import get_backend, require_memory
 from coassoc.backends.threads import each
-from coassoc.consensus.borders import Borders, Group
+from coassoc.consensus.borders import MOST, Borders, Group
 from coassoc.consensus.rare import rare_classes
 from coassoc.consensus.splits import Forks, Split, best_splits, forks_of_samples, top_forks
 from coassoc.ensemble.hypergraph import Hypergraph
@@ -42,11 +42,12 @@ def reviewed(
     n_clusters: int,
     weights: np.ndarray,
     tree: Tree = None,
-    only_if_traded: bool = False,
+    only_if_clear: bool = False,
 ) -> np.ndarray | None:
     """Return better labels for the rows of H, or None if these are sound. Rows at -1 stay.
 
-    `weights` are the partitions'. Costs O(uM + kK + k²), and a trade that of its groups again.
+    `weights` are the partitions'. With `only_if_clear`, single rows move only after a trade, or if
+    even the weakest border is certain. Costs O(uM + kK + k²), and a trade that of its groups again.
     """
     if n_clusters == 1 or not weights.any():
         return None
@@ -59,7 +60,13 @@ def reviewed(
     traded = _with_rare_classes(borders, _traded(borders, groups, n_clusters, tree))
     if traded is not groups:
         return _labels(borders, _placed(borders, traded))
-    return None if groups is given or only_if_traded else _labels(borders, groups)
+    if groups is given:
+        return None
+    if only_if_clear:
+        sides = (groups[at] for at in _weakest_pair(borders.worth(groups, groups)))
+        if not borders.is_certain(*sides):
+            return None
+    return _labels(borders, groups)
 
 
 def _groups(borders: Borders, labels: np.ndarray) -> list[Group]:
@@ -84,12 +91,13 @@ def _placed(borders: Borders, groups: list[Group]) -> list[Group]:
 
 
 def _moved(borders: Borders, groups: list[Group]) -> list[Group]:
-    """Move each misfit that most partitions put with another class, and fewer with its own."""
+    """Move each misfit that clearly belongs with another class."""
     nearness = borders.products(groups, groups, "units")
+    least_fit = _MISFIT * np.array([borders.cohesion(group) for group in groups])
     classes, asked = np.flatnonzero([group.companions > 1 for group in groups]), []
     for at, (group, fits) in enumerate(zip(groups, borders.own_support(groups), strict=True)):
         # Partitions divide a large class, so its rows may well be more often with a small one.
-        least = _MISFIT * borders.cohesion(group) if group.companions >= borders.enough else np.inf
+        least = least_fit[at] if group.companions >= borders.enough else np.inf
         misfits, rivals = group.rows[fits < least], classes[classes != at]
         rivals = rivals[np.argsort(-nearness[at, rivals], kind="stable")[:_NEAREST]]
         if len(misfits) and len(rivals):
@@ -99,8 +107,11 @@ def _moved(borders: Borders, groups: list[Group]) -> list[Group]:
     for (rows, homes), support in zip(asked, supports, strict=True):
         against = 1 + 1e-6 - support
         is_outvoted = against.min(axis=1) < np.minimum(0.5, against[:, 0] / _OUTVOTED)
+        # No row has a majority with a class that most partitions divide.
+        best, heirs = support.max(axis=1), homes[support.argmax(axis=1)]
+        is_outvoted |= best > np.maximum(_CLEARLY * support[:, 0], least_fit[heirs])
         if 0 < is_outvoted.sum() < len(groups[homes[0]].rows):
-            labels[rows[is_outvoted]], any_moved = homes[support[is_outvoted].argmax(axis=1)], True
+            labels[rows[is_outvoted]], any_moved = heirs[is_outvoted], True
     return _groups(borders, labels) if any_moved else groups
 
 
@@ -193,7 +204,9 @@ def _displaces(borders: Borders, split: Split, worth: float, sides: list[Group])
             borders.is_certain(*split.sides) and not borders.is_certain(*sides)
         )
     if is_small and not was_small and not _beats(split.worth, worth):
-        return False
+        # Fine partitions support any line through a large class, but few keep it exactly.
+        is_sharp = borders.sharpness(*split.sides) > max(MOST, _CLEARLY * borders.sharpness(*sides))
+        return is_sharp and worth < split.worth
     return worth < _WEAKER * split.worth and borders.is_certain(*split.sides)
 
 

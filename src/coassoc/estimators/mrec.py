@@ -290,7 +290,7 @@ def _reviewed(ensemble: MemberEnsemble, labels: Array, n_clusters: int) -> Array
     H, of_rows = ensemble.H, np.empty(ensemble.H.n_rows, np.int64)
     of_rows[to_host(ensemble.row_of_point)] = to_host(labels)
     weights = sees_small_groups(ensemble).astype(np.float64)
-    better = reviewed(H, of_rows, n_clusters, weights, only_if_traded=True)
+    better = reviewed(H, of_rows, n_clusters, weights, only_if_clear=True)
     return None if better is None else complete_labels(H, H.backend.asarray(better))
 
 
