@@ -90,6 +90,11 @@ def test_failures_are_one_line(refusal, arguments, message):
     assert message in refusal("cluster", *arguments)
 
 
+def test_a_failed_allocation_is_explained(refusal, monkeypatch):
+    monkeypatch.setattr(coassoc, "combine", lambda *_, **__: np.empty(2**60, np.uint8))
+    assert "Out of memory. Allow" in refusal("combine", "labels.csv")
+
+
 def test_the_input_is_never_overwritten(refusal):
     before = Path("data.csv").read_bytes()
     os.symlink("data.csv", "soft.csv")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ _LIMITS = ("memory.max", "memory.high", "memory.limit_in_bytes")  # v2 twice, th
 # What a cgroup holds and cannot give back, by v2's names and v1's. Cached files do not count.
 _HELD = ("anon", "shmem", "total_rss", "total_shmem")
 _NO_LIMIT = 2**62  # v1 writes a number near 2**63 for none
+_M_ARENA_MAX = -8  # from malloc.h
 
 
 def free_bytes() -> int:
@@ -30,6 +32,16 @@ def free_address_space() -> int:
         if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
             left = min(left, limit - getattr(process.memory_info(), used))
     return max(0, left)
+
+
+def caps_address_space() -> bool:
+    return free_address_space() < 2**40
+
+
+def spare_address_space() -> None:
+    """Under a cap, keep glibc from reserving a heap of 64 MiB for each thread."""
+    if caps_address_space() and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 @functools.cache

@@ -15,7 +15,7 @@ import scipy.sparse
 from sklearn.preprocessing import StandardScaler
 
 import coassoc
-from coassoc.backends import get_backend, require_memory
+from coassoc.backends import get_backend, host_memory, require_memory
 from coassoc.cli.cells import Column
 from coassoc.cli.choices import CLUSTER_METHODS, DEFAULT_ESTIMATOR, METHODS_WITH
 from coassoc.cli.columns import Matrix
@@ -77,6 +77,7 @@ def _run(arguments: argparse.Namespace, fit: Callable[..., _Fitted]) -> None:
         require_extra("matplotlib", "plot", "--report")
     if arguments.backend == "cuda":
         get_backend("cuda")
+    host_memory.spare_address_space()
     matrix = read_file(arguments)
     n_rows, n_columns = matrix.values.shape
     kind = "labelings" if arguments.as_labels else "features"

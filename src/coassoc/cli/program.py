@@ -69,6 +69,8 @@ def _was_interrupted(error: BaseException | None) -> bool:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
+    if isinstance(error, MemoryError) and not (type(error) is MemoryError and error.args):
+        return f"Out of memory. Allow the process more, or give it fewer rows. {error}"  # not ours
     if isinstance(error, (coassoc.GpuUnavailableError, *_EXPLAINED)) and str(error):
         return str(error)
     return f"{type(error).__name__}: {error} (set COASSOC_TRACEBACK=1 to see where)"

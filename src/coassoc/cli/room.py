@@ -18,7 +18,7 @@ TEXT_BYTES = 6
 def require_room(options: Namespace, size: float) -> None:
     """`size` is the most bytes that reading holds at once."""
     # The fit needs some too. Its threads and BLAS reserve far more addresses than they use.
-    for_the_fit = min(size, 2**29 if host_memory.free_address_space() < 2**40 else 2**27)
+    for_the_fit = min(size, 2**29 if host_memory.caps_address_space() else 2**27)
     advice = "Allow it more memory, or save the features as .npy, which is streamed."
     require_memory(get_backend("cpu"), size + for_the_fit, f"{options.input}", advice)
 
