@@ -77,7 +77,8 @@ class MontiConsensus(ClusterMixin, Estimator):
     candidates_ : ndarray
         The numbers of clusters that were tried, ascending.
     evidence_ : Evidence or None
-        The score, PAC and CDF area of each, and the test for one cloud. None if k was given.
+        The score, PAC and CDF area of each, and the test for one cloud. None if k was given. The
+        score is the least cluster consensus, times the root of the share of pairs that k parts.
     backend_ : str
         The backend that ran.
     ensemble_ : Ensemble
@@ -300,9 +301,12 @@ def _chosen(evidence: Evidence, may_be_one: bool, n_drawn: int) -> int:
     if evidence.has_structure is not False:
         warn_at_edge(evidence.candidates, evidence.best, is_limit=evidence.best == n_drawn)
         return evidence.best
-    outcome = "all rows form one cluster" if may_be_one else "the clusters are arbitrary"
+    outcome = (
+        "all rows form one cluster. Ask for a number of clusters to split it anyway"
+        if may_be_one
+        else "the clusters are arbitrary"
+    )
     warn(
-        f"X shows no cluster structure beyond one cloud (p = {evidence.p_value:.2g}), so "
-        f"{outcome}. labels_for(k) splits it anyway."
+        f"X shows no cluster structure beyond one cloud (p = {evidence.p_value:.2g}), so {outcome}."
     )
     return 1 if may_be_one else evidence.best
