@@ -68,6 +68,8 @@ def check_in_memory(table: Any, name: str) -> None:
             "combine and the estimators' fit, predict and transform take Dask arrays. "
             "If it fits in memory, pass its compute()."
         )
+    if nw.dependencies.is_polars_lazyframe(table):
+        raise TypeError(f"{name} is a LazyFrame. Pass its collect().")
     shape: tuple[int, ...] = getattr(table, "shape", ())
     if len(shape) and shape[0] > _MOST_ROWS:
         raise ValueError(
@@ -148,12 +150,29 @@ def _checked_on_host(X: Any, estimator: BaseEstimator | None, reset: bool) -> An
         for name, dtype in nw.from_native(X, eager_only=True).schema.items():
             if not (dtype.is_numeric() or dtype == nw.Boolean):
                 raise _not_numbers(name, dtype)
+    elif isinstance(X, list | np.ndarray) and (word := _first_word(X)) is not None:
+        raise ValueError(
+            f"X holds text, such as {word[:20]!r}. To have its columns encoded, pass "
+            "pandas.DataFrame(X) to ConsensusClustering."
+        )
     settings: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
     if estimator is None:
         X = check_array(X, input_name="X", **settings)
     else:
         X = validate_data(estimator, X, reset=reset, **settings)
     return X.astype(np.float64) if X.dtype == object else X  # from a list, in which None is a gap
+
+
+def _first_word(X: list[Any] | np.ndarray) -> str | None:
+    """Look in the first row for text that is no number."""
+    if isinstance(X, np.ndarray) and (X.dtype.kind not in "OU" or not X.ndim):
+        return None
+    for cell in np.array(X[:1], object).ravel():
+        try:
+            float(cell if isinstance(cell, str) else 0)
+        except ValueError:
+            return str(cell)
+    return None
 
 
 def _not_numbers(name: Any, dtype: Any) -> ValueError:

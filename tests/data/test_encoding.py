@@ -127,6 +127,10 @@ def test_categories_find_groups_and_tear_none(kind):
         ([f"{row:04}" for row in range(N)], "an id"),
         ([f"C-{row // 2 + row % 2 * (row < 100) * N}" for row in range(N)], "an id"),
         ([f"we were told to come back in {row % 5} days" for row in range(N)], "free text"),
+        ([f"P{row // 3}" for row in range(N)], "an id"),
+        (["none" if row % 9 else f"rang about order {row}" for row in range(N)], "free text"),
+        ([f"2024-03-{row % 9 + 10}" for row in range(N)], "times"),
+        ([f"{1000 + row:,}" for row in range(N)], "numbers written as text, such as '1,000'"),
         (["same"] * N, "constant"),
         ([None] * N, "empty"),
         ([*map(str, np.linspace(0, 1, N - 1)), "<5"], "numbers mixed with text such as '<5'"),
@@ -137,6 +141,20 @@ def test_columns_that_are_never_features(cells, reason):
     encoding, features = Encoding.fit(pd.DataFrame(values, columns=["x", "x"]).assign(c=cells))
     assert encoding.note == f"left out 'c' ({reason})"
     assert_array_equal(features, values)
+
+
+def test_a_key_is_an_id_only_if_it_is_unique():
+    keys = np.random.default_rng(0).choice(10**6, N, replace=False)
+    table = pd.DataFrame({"order_no": keys, "userid": keys, "paid": keys % 50, "income": keys})
+    assert Encoding.fit(table.assign(z=np.nan))[0].note == (
+        "left out 'order_no' (an id), 'userid' (an id) and 'z' (empty)"
+    )
+
+
+def test_many_idle_categories_do_not_hide_a_telling_column():
+    table = customers()[["age", "income", "city"]]
+    table["state"] = np.random.default_rng(0).choice([f"S{at}" for at in range(55)], N)
+    assert "little weight to 'state' (unrelated" in Encoding.fit(table)[0].note
 
 
 def test_what_is_a_feature():
@@ -153,6 +171,8 @@ def test_what_is_a_feature():
     [
         (pd.DataFrame({"name": list("abcd")}), r"no column to cluster: left out 'name' \(an id\)"),
         (pd.DataFrame({"a": [1, np.inf, 2, 3], "b": list("xxyy")}), "Column 'a' .* infinity"),
+        (np.array([[1.5, "Oslo"], [2, "Rome"]], object), "text, such as 'Oslo'.*DataFrame"),
+        ({"age": [1, 2], "city": ["Oslo", "Rome"]}, "'age': It is one column.*DataFrame"),
         (np.full((4, 2), np.nan), "no values"),
         (np.array([[np.nan, 1], [np.inf, 2]]), "contains infinity"),
         (scipy.sparse.csr_array([[np.nan, 1], [0, 2]]), "contains NaN. Impute"),

@@ -82,7 +82,7 @@ def test_blocks_on_the_gpu_give_results_there(cuda):
     [
         ({}, "empty dict"),
         ({"a": np.eye(5), "b": np.eye(4)}, "'a' has 5, 'b' has 4"),
-        ({"a": np.eye(5), "b": np.arange(5)}, "Block 'b': Expected 2D"),
+        ({"a": np.eye(5), "b": np.arange(5)}, "Block 'b': It is one column"),
         ({"a": pd.DataFrame(np.eye(5)), "b": pd.DataFrame(np.eye(5))[::-1]}, "different indexes"),
     ],
 )

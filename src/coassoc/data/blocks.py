@@ -40,6 +40,8 @@ class Blocks:
         encodings, parts = [], []
         for name, block in X.items():
             with _naming(name):
+                if len(np.shape(block[:1] if isinstance(block, list) else block)) == 1:
+                    raise ValueError("It is one column. For a table, pass pandas.DataFrame(X).")
                 encoding, part = Encoding.fit(block)
             encodings.append(encoding)
             parts.append(part)

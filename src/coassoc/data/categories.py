@@ -63,11 +63,10 @@ class Images:
                 basis = _leading_axes(numbers)
             Z = np.hstack([indicators @ whitening, numbers @ basis])
             covariance = Z.T @ Z / n
-            precision = np.linalg.inv(covariance + _RIDGE * np.eye(len(covariance)))
-            # Each block of the precision matrix holds the regression of a column on the others.
-            slopes = np.eye(len(covariance), bounds[-1]) - np.hstack(
-                [precision[:, own] @ np.linalg.inv(precision[own, own]) for own in columns]
-            )
+            if 4 * len(covariance) / n > _FAINT:  # many idle categories would hide a telling one
+                for own in _idle(covariance, columns, n):
+                    whitening[own] = covariance[own] = covariance[:, own] = 0
+            slopes = _slopes(covariance, columns)
             variances, axes = np.linalg.eigh(slopes.T @ covariance @ slopes)
             chance = 4 * np.linalg.matrix_rank(covariance, hermitian=True) / n
             kept = np.flatnonzero(variances > np.clip(chance, _FAINT, 1))[::-1][:REDUCED_FEATURES]
@@ -83,6 +82,27 @@ class Images:
         images += one_hot(codes + 1, [count + 1 for count in self.counts]) @ self.of_categories
         # Without numbers there are few distinct rows. On a grid, the graphs spread their copies.
         return images if numbers.shape[1] else images.round()
+
+
+def _slopes(covariance: np.ndarray, columns: list[slice]) -> np.ndarray:
+    """Each block of the precision matrix holds the regression of a column on the others."""
+    precision = np.linalg.inv(covariance + _RIDGE * np.eye(len(covariance)))
+    return np.eye(len(covariance), columns[-1].stop) - np.hstack(
+        [precision[:, own] @ np.linalg.inv(precision[own, own]) for own in columns]
+    )
+
+
+def _idle(covariance: np.ndarray, columns: list[slice], n_rows: int) -> list[slice]:
+    """Return the columns that the others predict no better than so many would by chance."""
+    slopes = _slopes(covariance, columns)
+    predicted, variances = (slopes * (covariance @ slopes)).sum(axis=0), covariance.diagonal()
+    rank = np.linalg.matrix_rank(covariance, hermitian=True)
+    return [
+        own
+        for own in columns
+        if predicted[own].sum()
+        < variances[own].sum() * (rank - np.count_nonzero(variances[own]) + 1) / n_rows
+    ]
 
 
 def _whitening(sizes: np.ndarray) -> np.ndarray:

@@ -19,6 +19,9 @@ ID_NAME = re.compile(
     r"((?i:(.*[\W_])?(id|uuid)|index|row[\W_]?(name|number)?s?|barcode|unnamed: 0|"
     r"__index_level_\d+__)|.*[a-z]I[Dd])$"
 )
+_KEY_NAME = re.compile(r"(?i)(.*id|(.*[\W_])?(no\.?|nr|number|key|code))$")  # if all values differ
+_DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})([ T]\d\d?:\d\d.*)?")
+_AMOUNT = re.compile(r"(?=.*[,$€£%])[-+$€£]* ?\d[\d,. ]*[€%]?")
 _SYNONYMS = {
     **dict.fromkeys(("?", "#n/a", "<na>", "n/a", "na", "nan", "null"), ""),
     **dict.fromkeys(("true", "yes"), "yes"),
@@ -26,7 +29,8 @@ _SYNONYMS = {
 }
 _NUMERAL = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?")  # but not 007
 _MOST_CATEGORIES = 64  # of a column; its rarer values are one more
-_SENTENCE = 8  # words
+_FEW_CATEGORIES, _FEWEST_ROWS = 32, 4  # beyond so many, a category needs so many rows on average
+_PHRASE, _SENTENCE = 4, 8  # words
 _TELLING_ROWS = 20  # in fewer, whole numbers can be consecutive by chance
 
 
@@ -40,10 +44,17 @@ def why_not_categories(name: Any, texts: Sequence[str], counts: np.ndarray) -> s
     if ID_NAME.match(str(name)):
         return "an id"
     some = slice(None, None, -(-len(texts) // 1000))
-    words = np.average([text.count(" ") + 1 for text in texts[some]], weights=counts[some])
-    if len(texts) > max(2, counts.sum() / 2):
-        return "free text" if words >= 3 else "an id"
-    return "free text" if words >= _SENTENCE else None
+    if all(map(_DATE.fullmatch, texts[some])):
+        return "times"
+    words, rows = np.array([text.count(" ") + 1 for text in texts[some]]), counts.sum()
+    if len(texts) > max(2, min(rows / 2, max(_FEW_CATEGORIES, rows / _FEWEST_ROWS))):
+        if 2 * len(amounts := [*filter(_AMOUNT.fullmatch, texts[some])]) > len(words):
+            return f"numbers written as text, such as {amounts[0][:20]!r}"
+        return "free text" if words.mean() >= 3 else "an id"
+    # Comments are often a stock answer in most rows, and phrases of their own in the rest.
+    n_own = np.count_nonzero((counts[some] == 1) & (words >= _PHRASE))
+    is_prose = 2 * n_own > max(len(words), _TELLING_ROWS // 2)
+    return "free text" if is_prose or np.average(words, weights=counts[some]) >= _SENTENCE else None
 
 
 class Cells(NamedTuple):
@@ -88,6 +99,9 @@ class Layout:
                 spellings[at] = cells
         numeric = [at for at in range(len(names)) if at not in left_out and at not in spellings]
         numbers = _numbers(table, numeric, parsed)
+        if (is_empty := np.isnan(numbers).all(axis=0)).any():
+            left_out |= dict.fromkeys(compress(numeric, is_empty), "empty")
+            numeric, numbers = list(compress(numeric, ~is_empty)), numbers[:, ~is_empty]
         if spellings:  # beside categories, 0 and 1 stand for no and yes
             is_0, is_1 = numbers == 0, numbers == 1
             is_flag = (is_0 | is_1 | np.isnan(numbers)).all(axis=0) & is_0.any(0) & is_1.any(0)
@@ -165,7 +179,7 @@ def _dtypes(X: Any) -> list[Any]:
 
 
 def _numeric_ids(X: Any, names: list[Any], are_numbers: list[bool]) -> list[int]:
-    """Find whole numbers that are named like an id, or that count the rows beside other columns."""
+    """Find whole numbers that are named like an id, or that number the rows beside other columns."""
     table, numeric = _positional(X), np.flatnonzero(are_numbers)
     is_named = np.array([bool(ID_NAME.match(str(names[at]))) for at in numeric], bool)
     may_count = np.zeros(len(numeric), bool)
@@ -177,8 +191,9 @@ def _numeric_ids(X: Any, names: list[Any], are_numbers: list[bool]) -> list[int]
     doubtful, found = is_named | may_count, []
     matrix = _numbers(table, numeric[doubtful].tolist(), {})
     for at, named, values in zip(numeric[doubtful], is_named[doubtful], matrix.T, strict=True):
-        counts = np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values)
-        if (named or counts) and not (values > np.floor(values)).any():
+        is_key = np.ptp(values) == len(values) - 1 or _KEY_NAME.match(str(names[at]))
+        is_key = is_key and len(np.unique(values)) == len(values)
+        if (named or is_key) and not (values > np.floor(values)).any():
             found.append(int(at))
     return found
 
