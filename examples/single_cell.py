@@ -1,35 +1,40 @@
-"""Cluster the cells of an AnnData object, and merge earlier runs. Needs coassoc[anndata]."""
+"""Cluster cells by their neighbour graph, find markers, and save. Needs coassoc[anndata]."""
 
 import tempfile
 from pathlib import Path
 
 import anndata
 import numpy as np
-from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import kneighbors_graph
 
-from coassoc.annotated import cluster_obsm, combine_obs
+from coassoc import describe
+from coassoc.annotated import cluster_obsm, cluster_obsp, combine_obs
 
 # Simulated counts of 300 genes in five cell types, the rarest 4 % of the cells.
 rng = np.random.default_rng(0)
 truth = np.repeat(np.arange(5), [300, 200, 140, 80, 30])
 expression = rng.gamma(2, 0.5, 300) * np.where(rng.random((5, 300)) < 0.1, 5, 1)
-depth = rng.lognormal(0, 0.2, (len(truth), 1))
-adata = anndata.AnnData(rng.poisson(expression[truth] * depth).astype(np.float32))
+counts = rng.poisson(expression[truth] * rng.lognormal(0, 0.2, (len(truth), 1)))
 
-# With scanpy: normalize_total, log1p and pca.
-logged = np.log1p(500 * adata.X / adata.X.sum(axis=1, keepdims=True))
-adata.obsm["X_pca"] = PCA(20, random_state=0).fit_transform(logged)
+# With scanpy: normalize_total, log1p, pca and neighbors.
+adata = anndata.AnnData(np.log1p(500 * counts / counts.sum(axis=1, keepdims=True)))
+adata.var_names = [f"gene{at}" for at in range(300)]
+adata.obsm["X_pca"] = PCA(20, random_state=0).fit_transform(adata.X)
+adata.obsp["distances"] = kneighbors_graph(adata.obsm["X_pca"], 14, mode="distance")
 
-model = cluster_obsm(adata, "X_pca", n_clusters="auto", random_state=0)
-print(f"{model.n_clusters_} clusters; p = {model.evidence_.p_value:.1g} against one Gaussian cloud")
+# In place of scanpy.tl.leiden. Any other levels become columns too, such as "consensus_12".
+model = cluster_obsp(adata, "distances", random_state=0)
+print(f"{model.n_clusters_} clusters; levels with {model.evidence_.levels} clusters")
+markers = describe(
+    adata.X, adata.obs["consensus"], feature_names=adata.var_names, direction="higher"
+)
+print(markers[["size", "features"]])
 
 # Any columns of obs can be combined, such as Leiden runs at several resolutions.
-runs = {f"kmeans_{k}": KMeans(k, random_state=k) for k in range(4, 12)}
-for name, run in runs.items():
-    adata.obs[name] = run.fit_predict(adata.obsm["X_pca"])
-combine_obs(adata, list(runs), n_clusters="auto", key_added="merged")
+cluster_obsm(adata, "X_pca", key_added="by_pca", random_state=0)
+combine_obs(adata, ["consensus", "by_pca"], key_added="merged")
 
 with tempfile.TemporaryDirectory() as folder:
     adata.write_h5ad(Path(folder, "cells.h5ad"))

@@ -110,6 +110,17 @@ def test_gross_outliers_are_marked(d):
         assert_array_equal(marking.predict(data), marking.labels_)
 
 
+def test_strays_among_embeddings_are_noise_and_no_cluster():
+    rng, y = np.random.default_rng(0), np.arange(700).clip(max=600) // 20
+    topics = rng.normal(size=(31, 96)) * np.append(np.linspace(1, 3, 30), 0)[:, None]
+    model = fit(topics[y] + rng.normal(size=(700, 96)), metric="cosine", noise=True)
+    assert (model.labels_[600:] == -1).mean() > 0.9
+    assert (model.labels_[:600] == -1).mean() < 0.05
+    assert np.unique(model.labels_).tolist() == list(range(-1, model.n_clusters_))
+    assert model.n_clusters_ in (29, 30)  # the loosest topic may be lost among the strays
+    assert_nested(model)
+
+
 def test_a_sparse_cluster_is_not_noise():
     data, y = make_blobs(
         [400, 100], centers=[[0, 0], [200, 0]], cluster_std=[1, 15], random_state=0

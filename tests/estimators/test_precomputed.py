@@ -130,6 +130,12 @@ def test_landmarks_keep_euclidean_distances_also_of_a_rare_direction():
     assert_allclose(cdist(placed, placed) * landmarks.unit, distances, atol=1e-6)
 
 
+@pytest.mark.parametrize("metric", ["correlation", "cityblock"])
+def test_landmarks_keep_the_roots_of_other_distances(metric):
+    landmarks, placed = Landmarks.fit(distances := cdist(X[:100], X[:100], metric))
+    assert_allclose(cdist(placed, placed) ** 2 * landmarks.unit, distances, atol=1e-6)
+
+
 def test_overlaps_are_jaccard_indexes():
     targets = GRAPH.indices.reshape(len(X), -1).astype(np.int32)
     _overlaps(0, len(X), targets, found := np.empty(targets.shape))

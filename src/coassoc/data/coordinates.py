@@ -19,6 +19,7 @@ from coassoc.validation import check_data
 _LANDMARKS = 768
 _MOST_AXES = 128
 _ROUNDING = 1e-5  # of the largest distance
+_EUCLIDEAN = 5e-3  # of the largest variance, which allows for distances that were rounded
 _PIVOTS, _PIVOT_EDGES = (8, 64), 2**24
 _FAINT = 0.1  # of the widest axis's variance
 _ISLAND_AXES = 8
@@ -29,10 +30,15 @@ OUTLINE = _ISLAND_AXES + 2
 @stored("landmarks")
 @dataclass(frozen=True)
 class Landmarks:
-    """Places a row by its distances to some of the fitted rows. Euclidean ones are kept exactly."""
+    """Places a row by its distances to some of the fitted rows. Euclidean ones are kept exactly.
+
+    Most others, such as Manhattan's, Gower's and 1 - r, are the squares of Euclidean ones. So their
+    roots are kept, which leaves each row the same neighbours.
+    """
 
     columns: np.ndarray
     unit: float
+    power: int  # of the distances, to make them squares
     mean_squares: np.ndarray
     axes: np.ndarray
     note = ""
@@ -50,16 +56,20 @@ class Landmarks:
         among = X[np.ix_(columns, columns)].astype(np.float64) / unit
         if abs(among - among.T).max() > _ROUNDING:
             raise ValueError("The distances in X are not symmetric. Pass (X + X.T) / 2.")
-        means = (squares := among**2).mean(axis=0)
         with one_blas_thread():
-            variances, axes = np.linalg.eigh((means + means[:, None] - means.mean() - squares) / 2)
-            # Negative variances show how far the distances are from Euclidean ones (Sibson 1979).
+            for power in (2, 1):
+                means = (squares := among**power).mean(axis=0)
+                products = (means + means[:, None] - means.mean() - squares) / 2
+                variances, axes = np.linalg.eigh(products)
+                # Negative variances show how far the distances are from Euclidean (Sibson 1979).
+                if -variances[0] <= _EUCLIDEAN * variances[-1]:
+                    break
             kept = variances > max(-variances[0], 1e-9 * variances[-1], 1e-30)
             kept[-1], kept[:-_MOST_AXES] = True, False
             axes = axes[:, kept] / (-2 * np.sqrt(np.maximum(variances[kept], 1e-30)))
             # The scaled view divides features by their ranges, which would magnify faint axes.
             axes = axes @ np.linalg.qr(np.random.default_rng(0).normal(size=(kept.sum(),) * 2))[0]
-        landmarks = Landmarks(columns, unit, means, axes)
+        landmarks = Landmarks(columns, unit, power, means, axes)
         # Copies take the place of the first of them, so that rounding does not part them.
         return landmarks, landmarks._placed(X)[X.argmin(axis=1)]
 
@@ -74,7 +84,7 @@ class Landmarks:
         with one_blas_thread():
             for rows in row_blocks(len(X), len(self.columns)):
                 distances = X[rows, self.columns].astype(np.float64) / self.unit
-                points[rows] = (distances**2 - self.mean_squares) @ self.axes
+                points[rows] = (distances**self.power - self.mean_squares) @ self.axes
         return points
 
 

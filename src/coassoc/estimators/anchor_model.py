@@ -10,8 +10,8 @@ import numpy as np
 
 from coassoc.backends import require_memory
 from coassoc.backends.base import Array, Backend
-from coassoc.graphs.finder import Finder
-from coassoc.graphs.neighbourhood import Neighbourhood
+from coassoc.graphs.finder import Finder, VertexFinder
+from coassoc.graphs.neighbourhood import SCALED, Neighbourhood
 from coassoc.graphs.refinement import Memberships
 from coassoc.storage.parts import stored
 
@@ -19,6 +19,8 @@ RESULTS = ("cluster", "confidence", "runner_up", "outlier_score", None)
 """The names of what `AnchorModel.results` yields. The last is the levels."""
 _FENCE = 1.75  # interquartile ranges above the upper quartile: three deviations of a Gaussian
 _LOWEST_FENCE = 1.25
+_ALIGNED = 0.25  # the mean cosine within a cluster
+_STRANGERS = 0.6  # of the distance between any two rows: such neighbours are none
 
 
 @stored("by-anchor")
@@ -48,13 +50,16 @@ class AnchorModel:
         memberships: Memberships,
         confidence: np.ndarray,
         marks_noise: bool,
+        on_sphere: bool = False,
     ) -> AnchorModel:
-        """Take the anchors' part of results for all vertices."""
+        """Take the anchors' part of results for all vertices, which may lie `on_sphere`."""
         anchors, (finder, cores) = slice(neighbourhood.n_anchors), neighbourhood.finder_for(labels)
         labels, confidence = labels[anchors], confidence[anchors]
         memberships = Memberships(*(part[anchors] for part in memberships))
         cores = np.maximum(cores, 1e-14)
-        usual, fence = _usual_distances(cores, labels)
+        usual, fence = _usual_distances(
+            cores, labels, _reach(finder, cores) if on_sphere else np.inf
+        )
         return AnchorModel(
             finder,
             labels,
@@ -113,14 +118,38 @@ class AnchorModel:
         return backend.xp.sqrt(backend.xp.maximum(cores, squares) / usual)
 
 
-def _usual_distances(cores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
+def without_strays(neighbourhood: Neighbourhood, labels: np.ndarray) -> np.ndarray:
+    """Give -1 to clusters of directions that have nothing in common but to lie near no other."""
+    finder, cores = neighbourhood.finder_for(labels)
+    own, limit = labels[: len(cores)] + 1, np.median(cores) * _reach(finder, cores) ** 2
+    sizes, centres = neighbourhood.vertex_cells[SCALED].pooled(labels + 1)
+    cosines = (np.square(centres).sum(axis=1) * sizes - 1) / np.maximum(sizes - 1, 1)
+    is_kept = (np.bincount(own, np.sign(cores - limit), len(sizes)) <= 0) | (cosines > _ALIGNED)
+    is_kept[0] = False
+    return np.where(is_kept, np.cumsum(is_kept) - 1, -1)[labels + 1]
+
+
+def _reach(finder: Finder, cores: np.ndarray) -> float:
+    """Return the highest useful fence for directions, which can lie only so far apart."""
+    if not (isinstance(finder, VertexFinder) and finder.views.by_direction):
+        return np.inf
+    usual = max(float(np.median(cores)), 1e-14) ** 0.5
+    return max(_STRANGERS * finder.width() / usual, _LOWEST_FENCE)
+
+
+def _usual_distances(
+    cores: np.ndarray, labels: np.ndarray, reach: float
+) -> tuple[np.ndarray, float]:
     """Return the squared distance that is usual for each anchor, and Tukey's fence for the scores.
 
     The usual one is the median of all anchors. In a cluster so sparse that its own median would
-    lie over half way to the fence, it is raised to keep that median there.
+    lie over half way to the fence, it is raised to keep that median there. The fence is then
+    lowered to `reach`, and every cluster keeps an anchor inside it.
     """
     order, sizes = np.lexsort([cores, labels]), np.bincount(labels + 1)
     medians = cores[order[(np.cumsum(sizes) - (sizes + 1) // 2)[labels + 1]]]
     lower, upper = np.quantile(np.log(cores / medians) / 2, [0.25, 0.75])
     fence = max(float(np.exp(upper + _FENCE * (upper - lower))), _LOWEST_FENCE)
-    return np.maximum(np.median(cores), medians / fence), fence
+    least, lowered = cores[order[(np.cumsum(sizes) - sizes)[labels + 1]]], min(fence, reach)
+    raised = np.maximum(medians / fence, 1.01 * least / lowered**2) * (labels >= 0)
+    return np.maximum(np.median(cores), raised), lowered

@@ -20,7 +20,7 @@ from coassoc.data.units import warn_of_units
 from coassoc.data.workspace import Workspace
 from coassoc.ensemble.hypergraph import require_contingency
 from coassoc.estimators.all_rows import for_all_rows
-from coassoc.estimators.anchor_model import AnchorModel
+from coassoc.estimators.anchor_model import AnchorModel, without_strays
 from coassoc.estimators.base import Clusterer, sampled_steps
 from coassoc.graphs.given import GivenNeighbourhood
 from coassoc.graphs.neighbourhood import Neighbourhood
@@ -254,11 +254,15 @@ class ConsensusClustering(Clusterer):
             walk = random_walk(neighbourhood, labels)
             if self.refine:
                 labels = smoothed(neighbourhood, walk, labels)
+            if self.noise and metric == "cosine" and evidence is not None:
+                labels = without_strays(neighbourhood, labels)
             jury = voters(neighbourhood, k, table, scores, self.members, rng)
             votes = memberships(neighbourhood, walk, labels, *jury)
             sureness = confidence(workspace.backend, labels, votes, *jury)
             levels = nested_levels(neighbourhood, labels, other_levels)
-            model = AnchorModel.of(neighbourhood, labels, levels, votes, sureness, self.noise)
+            model = AnchorModel.of(
+                neighbourhood, labels, levels, votes, sureness, self.noise, metric == "cosine"
+            )
 
             # All rows
             core = replace(core, evidence=with_levels(evidence, levels))

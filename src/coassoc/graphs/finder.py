@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from coassoc.backends import row_blocks, to_host
+from coassoc.backends import get_backend, row_blocks, to_host
 from coassoc.backends.base import Array, Backend
 from coassoc.data.frame import Frame
 from coassoc.graphs.views import Views
@@ -18,6 +18,7 @@ from coassoc.storage.parts import stored
 from coassoc.storage.state import Stored
 
 _FAR = 64
+_WIDTH_FROM = 1024  # vertices
 
 
 @stored("vertex-finder")
@@ -41,10 +42,7 @@ class VertexFinder(Stored):
         """Return each row's nearest vertex, and the squared distance to it."""
         if backend.name not in self._indexes:
             vertices, rng = backend.asarray(self.vertices), np.random.default_rng(0)
-            if self.emphasis != (1, 1):
-                split = vertices.shape[1] - self.views.scaled.matrix.shape[1]
-                parts = vertices[:, :split], vertices[:, split:]
-                vertices = side_by_side(backend, parts, self.emphasis)
+            vertices = self._emphasised(backend, vertices)
             self._indexes[backend.name] = NeighbourIndex.build(backend, vertices, rng)
         xp, found, factors = backend.xp, [], np.multiply(self.factors, self.emphasis).tolist()
         # Large blocks, so that the queries of a bucket fill its tiles.
@@ -59,6 +57,16 @@ class VertexFinder(Stored):
             found.append((nearest[:, 0], (squares * shrink * shrink)[:, 0]))
         nearest, squares = map(xp.concatenate, zip(*found, strict=True))
         return nearest, squares
+
+    def width(self) -> float:
+        """Return the usual distance between two vertices."""
+        return width_of(self._emphasised(get_backend("cpu"), to_host(self.vertices[:_WIDTH_FROM])))
+
+    def _emphasised(self, backend: Backend, vertices: Array) -> Array:
+        if self.emphasis == (1, 1):
+            return vertices
+        split = vertices.shape[1] - self.views.scaled.matrix.shape[1]
+        return side_by_side(backend, (vertices[:, :split], vertices[:, split:]), self.emphasis)
 
     @cached_property
     def _indexes(self) -> dict[str, NeighbourIndex]:
@@ -82,6 +90,12 @@ class RowFinder:
 
 
 type Finder = VertexFinder | RowFinder
+
+
+def width_of(points: Array) -> float:
+    """Return the usual distance between two of these shuffled points."""
+    squares = np.square(np.diff(to_host(points[:_WIDTH_FROM]), axis=0)).sum(axis=1)
+    return float(np.median(squares[squares > 0])) ** 0.5 if squares.any() else 1.0
 
 
 def side_by_side(backend: Backend, views: Sequence[Array], factors: Sequence[float]) -> Array:

@@ -19,7 +19,7 @@ from coassoc.data.frame import Frame, normalise
 from coassoc.data.workspace import Workspace
 from coassoc.graphs.cells import Cells
 from coassoc.graphs.communities import LARGE
-from coassoc.graphs.finder import Finder, VertexFinder, side_by_side
+from coassoc.graphs.finder import Finder, VertexFinder, side_by_side, width_of
 from coassoc.graphs.neighbour_graph import Linking, NeighbourGraph, conductances, nearest_others
 from coassoc.graphs.vertices import Vertices, choose_vertices, take_rows
 from coassoc.graphs.views import Views
@@ -37,7 +37,7 @@ _CELLS_A_CLUSTER = 4.5
 _FINER = 8  # times as many cells as the next coarser contraction has
 _IGNORED = 0.1  # a view of less weight fades from the search for a row's anchor
 _CLEAN_CUT = 0.01  # views whose conductance is this low count about alike
-_VIEWS_FROM, _WIDTH_FROM = 16_384, 1024  # vertices
+_VIEWS_FROM = 16_384  # vertices
 
 
 class Neighbourhood:
@@ -88,7 +88,7 @@ class Neighbourhood:
         self._spectra: dict[tuple[int, int], tuple[np.ndarray, Array]] = {}
 
         # Side by side, the views count by their weights, whatever their units and outliers.
-        widths = np.array([_width(graph.points) for graph in self.graphs])
+        widths = np.array([width_of(graph.points) for graph in self.graphs])
         shares = widths.min() / widths * np.sqrt(VIEW_WEIGHTS)
         plain, scaled = (shares / reaches).tolist()
         both = side_by_side(backend, anchors, (plain, scaled))
@@ -219,12 +219,6 @@ def _by_view[Result](
 ) -> list[Result]:
     """On the CPU, the views go side by side. Other threads would not know a GPU's stream."""
     return each(function, len(VIEW_WEIGHTS), cost * (backend.xp is np))
-
-
-def _width(points: Array) -> float:
-    """Return the usual distance between two of these shuffled points."""
-    squares = np.square(np.diff(to_host(points[:_WIDTH_FROM]), axis=0)).sum(axis=1)
-    return float(np.median(squares[squares > 0])) ** 0.5 if squares.any() else 1.0
 
 
 def _coordinates(
