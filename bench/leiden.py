@@ -33,7 +33,7 @@ TOOLS = {"Leiden": leiden, "distances": ours("distances"), "connectivities": our
 
 def compare(name, X, types, n_seeds):
     cells = scanpy.AnnData(X.astype(np.float32))
-    scanpy.pp.neighbors(cells, use_rep="X")
+    scanpy.pp.neighbors(cells, use_rep="X", transformer="sklearn")  # exact at every size
     for tool, cluster in TOOLS.items():
         for seed in range(n_seeds):
             start = time.process_time()
