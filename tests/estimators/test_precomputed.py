@@ -12,7 +12,7 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.neighbors import KNeighborsTransformer, kneighbors_graph, radius_neighbors_graph
 from sklearn.pipeline import make_pipeline
 
-from coassoc import PCPA, ConsensusClustering, ConsensusWarning
+from coassoc import PCPA, ConsensusClustering, ConsensusWarning, MontiConsensus
 from coassoc.data.coordinates import Landmarks
 from coassoc.data.square import refuse_graph
 from coassoc.graphs.given import _overlaps
@@ -162,7 +162,7 @@ def test_what_holds_no_distances_is_named(pairs, message):
         model().fit(pairs)
 
 
-@pytest.mark.parametrize("estimator", [ConsensusClustering(), PCPA(3)])
+@pytest.mark.parametrize("estimator", [ConsensusClustering(), PCPA(3), MontiConsensus()])
 @pytest.mark.parametrize("graph", [GRAPH, connectivities(GRAPH), GRAPH.toarray()])
 def test_a_graph_is_not_taken_for_features(estimator, graph):
     with pytest.raises(ValueError, match=r"neighbour graph of 150 rows.*precomputed"):

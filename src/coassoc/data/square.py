@@ -48,17 +48,20 @@ def refuse_graph(X: Any) -> None:
     )
     if n_loops not in (0, len(rows)) or n_entries == n_loops:
         return
-    advice = "To cluster by it, use ConsensusClustering(metric='precomputed')."
     if (density := (n_entries - n_loops) / (len(rows) * (n - 1))) < 0.5:
         mutual = (((across != 0) * (down != 0)).sum() - n_loops) / (n_entries - n_loops)
         error = np.sqrt(density / (n_entries - n_loops))
         if mutual - density > max(_MUTUAL, 4 * error):
             raise ValueError(
-                f"X is a neighbour graph of {n:,} rows, not their features. {advice} "
-                "If its columns are features after all, append one of zeros."
+                f"X is a neighbour graph of {n:,} rows, not their features. To cluster it, use "
+                "ConsensusClustering(metric='precomputed'). If its columns are features after "
+                "all, append one of zeros."
             )
     elif not n_loops and abs(across.astype(float) - down).max() <= 1e-5 * across.max():
-        warn(f"X looks like a matrix of distances, but its rows are taken as features. {advice}")
+        warn(
+            "X looks like a matrix of distances, but its rows are taken as features. "
+            "ConsensusClustering and MontiConsensus take metric='precomputed'."
+        )
 
 
 def _zeros_are_gaps(X: np.ndarray) -> bool:
