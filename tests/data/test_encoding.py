@@ -145,7 +145,7 @@ def test_columns_that_are_never_features(cells, reason):
 
 def test_a_key_is_an_id_only_if_it_is_unique():
     keys = np.random.default_rng(0).choice(10**6, N, replace=False)
-    table = pd.DataFrame({"order_no": keys, "userid": keys, "paid": keys % 50, "income": keys})
+    table = pd.DataFrame({"order_no": keys, "userid": keys, "zip_code": keys % 50, "paid": keys})
     assert Encoding.fit(table.assign(z=np.nan))[0].note == (
         "left out 'order_no' (an id), 'userid' (an id) and 'z' (empty)"
     )

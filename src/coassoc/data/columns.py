@@ -19,7 +19,10 @@ ID_NAME = re.compile(
     r"((?i:(.*[\W_])?(id|uuid)|index|row[\W_]?(name|number)?s?|barcode|unnamed: 0|"
     r"__index_level_\d+__)|.*[a-z]I[Dd])$"
 )
-_KEY_NAME = re.compile(r"(?i)(.*id|(.*[\W_])?(no\.?|nr|number|key|code))$")  # if all values differ
+_KEY_NAME = re.compile(  # an id only if all its values differ
+    r"(?i)((account|client|customer|employee|order|patient|product|sample|user)id|"
+    r"(.*[\W_])?(no\.?|nr|number|key|code))$"
+)
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})([ T]\d\d?:\d\d.*)?")
 _AMOUNT = re.compile(r"(?=.*[,$€£%])[-+$€£]* ?\d[\d,. ]*[€%]?")
 _SYNONYMS = {
@@ -179,7 +182,7 @@ def _dtypes(X: Any) -> list[Any]:
 
 
 def _numeric_ids(X: Any, names: list[Any], are_numbers: list[bool]) -> list[int]:
-    """Find whole numbers that are named like an id, or that number the rows beside other columns."""
+    """Find whole numbers that are named like an id, or that are keys beside other columns."""
     table, numeric = _positional(X), np.flatnonzero(are_numbers)
     is_named = np.array([bool(ID_NAME.match(str(names[at]))) for at in numeric], bool)
     may_count = np.zeros(len(numeric), bool)
