@@ -38,6 +38,17 @@ def assert_nested(model):
         assert len(set(zip(coarse, fine, strict=True))) == len(set(fine))
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_close_pairs_inside_far_groups_make_a_level_and_halves_of_clouds_none(seed):
+    rng, y = np.random.default_rng(seed), np.arange(600) % 8
+    centres = 40 * np.eye(6)[y // 2] + 4 * np.eye(6)[4] * (y % 2)[:, None]
+    levels = fit(centres + rng.normal(size=(600, 6)), seed=seed).levels_.T
+    assert adjusted_rand_score(y // 2, levels[0]) == 1
+    assert adjusted_rand_score(y, levels[-1]) > 0.85
+    clouds = make_blobs(600, centers=20 * np.arange(3)[:, None] * np.ones(2 + seed), random_state=0)
+    assert fit(clouds[0]).evidence_.levels == (3,)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_both_levels_of_nested_groups_are_found(seed):
     data, y = nested(seed)

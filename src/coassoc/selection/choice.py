@@ -16,9 +16,9 @@ from coassoc.graphs.weights import score_partitions
 from coassoc.members.assemble import cuts_graphs, kinds_of
 from coassoc.progress import reporting
 from coassoc.selection.candidates import check_candidates, is_choice, warn_at_edge
-from coassoc.selection.clouds import has_islands, with_whole_clouds
+from coassoc.selection.clouds import cuts_only_clouds, has_islands, with_whole_clouds
 from coassoc.selection.evidence import evidence_for
-from coassoc.selection.levels import Level, find_levels
+from coassoc.selection.levels import Level, find_levels, find_shoulder
 from coassoc.selection.null import find_structure
 from coassoc.selection.survey import FEWEST_MEMBERS, GRAPH_MEMBERS, ROW_FRACTION, ladder, survey
 from coassoc.typing import ClusterCount, Data, MemberChoice, Seed
@@ -182,6 +182,9 @@ def _weigh(
         has_structure = True
     if has_structure is not False:
         levels = with_whole_clouds(points, levels, scores, allowed)
+        finer = find_shoulder(neighbourhood, table, scores, levels, allowed)
+        if finer and finer.n_clusters <= most and not cuts_only_clouds(points, finer, levels[0]):
+            levels.append(finer)
 
     evidence = evidence_for(table, scores, levels, allowed, rng)
     evidence = evidence._replace(p_value=p_value, has_structure=has_structure)

@@ -34,7 +34,7 @@ def with_whole_clouds(
     is_apart = (
         clearest.n_clusters < best.n_clusters and scores.distinctness[clearest.leader] > APART
     )
-    if is_apart and _cuts_only_clouds(points, best, clearest):
+    if is_apart and cuts_only_clouds(points, best, clearest):
         best = clearest
     if len(varying := np.flatnonzero(ranges_of(points))) == 1:
         joined = _joined_on_a_line(points[:, varying], best)
@@ -45,7 +45,8 @@ def with_whole_clouds(
     return [best, *(level for level in levels if level.n_clusters < best.n_clusters)]
 
 
-def _cuts_only_clouds(points: np.ndarray, fine: Level, coarse: Level) -> bool:
+def cuts_only_clouds(points: np.ndarray, fine: Level, coarse: Level) -> bool:
+    """Tell whether every coarse cluster that the fine level splits is one cloud."""
     for cluster in np.argsort(-np.bincount(coarse.labels)).tolist():
         inside = coarse.labels == cluster
         is_cut = np.bincount(fine.labels[inside]).max() < _WHOLE * inside.sum()

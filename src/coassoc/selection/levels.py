@@ -29,11 +29,11 @@ _CHEAP = 0.15  # of the conductance of far finer partitions
 _NEGLIGIBLE = 3e-3  # of the heaviest partition's weight
 _ATOMS = 1000  # vertices up to this many are linked as they are
 _ATOMS_A_CLUSTER = 8
-_MOST_LEVELS = 5
+_MOST_PEAKS = 3  # beside the best
 _FAINT = 0.05  # of the mean degree
 _OWN = 1.6  # times a peak's count: a level that cheap cuts take further is another peak's
 _FAR_APART = 2  # times as far as the clusters within the groups
-_WORTH_A_LOOK = 0.15  # in distinctness
+_WORTH_A_LOOK, _SHOULDER = 0.15, 0.5  # in distinctness
 
 
 class Level(NamedTuple):
@@ -47,18 +47,12 @@ def find_levels(
 ) -> list[Level]:
     """Return the best level and then the other peaks of the score, with `allowed` counts only."""
     counts, total = scores.counts, scores.total
-    eligible = counts > 1
-    if neighbourhood.n_anchors >= FEWEST_ANCHORS:
-        # Where rows repeat, the density jumps between neighbouring values, and cuts follow that.
-        eligible &= (2 * counts <= neighbourhood.n_anchors) | (scores.distinctness > APART)
-    if allowed is not None:
-        inside = (counts >= allowed[0]) & (counts <= allowed[-1]) & eligible
-        eligible = inside if inside.any() else np.ones(len(counts), bool)
+    eligible = _eligible(neighbourhood, scores, allowed)
     alike = are_alike(counts, counts) & eligible
     levels: list[Level] = []
     is_peak = eligible & (total >= np.where(alike, total, -np.inf).max(axis=1))
     best, *peaks = np.flatnonzero(is_peak)[np.argsort(-total[is_peak], kind="stable")].tolist()
-    peaks = [at for at in peaks if scores.distinctness[at] > _WORTH_A_LOOK][: _MOST_LEVELS - 2]
+    peaks = [at for at in peaks if scores.distinctness[at] > _WORTH_A_LOOK][:_MOST_PEAKS]
     clearest = int(np.where(eligible, scores.distinctness, -np.inf).argmax())
     for among in (*alike[[best, *peaks]], last := counts == counts[clearest]):
         weights = scores.weights(_SHARPNESS, among)
@@ -67,6 +61,43 @@ def find_levels(
         if is_own and all(level.n_clusters != other.n_clusters for other in levels):
             levels.append(level)
     return levels + _by_distance(neighbourhood, levels, counts, allowed)
+
+
+def find_shoulder(
+    neighbourhood: Neighbourhood,
+    table: Array,
+    scores: Scores,
+    levels: list[Level],
+    allowed: np.ndarray | None,
+) -> Level | None:
+    """Find close clusters inside those of the best level, whose peak hides theirs."""
+    counts, least = scores.counts, _OWN * levels[0].n_clusters
+    is_finer = _eligible(neighbourhood, scores, allowed) & (counts >= least)
+    leader = int(np.where(is_finer, scores.total, -np.inf).argmax())
+    if not is_finer[leader] or scores.distinctness[leader] < _SHOULDER:
+        return None
+    among = is_finer & are_alike(counts[[leader]], counts)[0]
+    if any(among[level.leader] for level in levels):
+        return None
+    level = _consensus_level(
+        neighbourhood, table, scores, scores.weights(_SHARPNESS, among), allowed
+    )
+    return level if all(level.n_clusters != other.n_clusters for other in levels) else None
+
+
+def _eligible(
+    neighbourhood: Neighbourhood, scores: Scores, allowed: np.ndarray | None
+) -> np.ndarray:
+    """Mark the partitions that may speak for a level."""
+    counts = scores.counts
+    eligible = counts > 1
+    if neighbourhood.n_anchors >= FEWEST_ANCHORS:
+        # Where rows repeat, the density jumps between neighbouring values, and cuts follow that.
+        eligible &= (2 * counts <= neighbourhood.n_anchors) | (scores.distinctness > APART)
+    if allowed is None:
+        return eligible
+    inside = (counts >= allowed[0]) & (counts <= allowed[-1]) & eligible
+    return inside if inside.any() else np.ones(len(counts), bool)
 
 
 def _by_distance(
