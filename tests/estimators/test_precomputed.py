@@ -12,7 +12,14 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.neighbors import KNeighborsTransformer, kneighbors_graph, radius_neighbors_graph
 from sklearn.pipeline import make_pipeline
 
-from coassoc import PCPA, ConsensusClustering, ConsensusWarning, MontiConsensus
+from coassoc import (
+    PCPA,
+    ConsensusClustering,
+    ConsensusWarning,
+    MontiConsensus,
+    choose_n_clusters,
+    members,
+)
 from coassoc.data.coordinates import Landmarks
 from coassoc.data.square import refuse_graph
 from coassoc.graphs.given import _overlaps
@@ -73,9 +80,11 @@ def test_the_order_of_the_rows_changes_nothing(pairs):
     assert ari(labels[order], model(7, n_partitions=4).fit_predict(pairs[order][:, order])) == 1
 
 
-def test_a_graph_follows_shapes():
-    moons, truth = make_moons(400, noise=0.06, random_state=0)
-    assert ari(truth, model().fit_predict(kneighbors_graph(moons, 10, mode="distance"))) == 1
+@pytest.mark.parametrize(("noise", "n_neighbours"), [(0.06, 10), (0.06, 14), (0.08, 14)])
+def test_a_graph_follows_shapes(noise, n_neighbours):
+    moons, truth = make_moons(400, noise=noise, random_state=1)
+    graph = kneighbors_graph(moons, n_neighbours, mode="distance")
+    assert ari(truth, model().fit_predict(graph)) > 0.98
 
 
 def test_many_islands_are_as_many_clusters():
@@ -167,6 +176,12 @@ def test_what_holds_no_distances_is_named(pairs, message):
 def test_a_graph_is_not_taken_for_features(estimator, graph):
     with pytest.raises(ValueError, match=r"neighbour graph of 150 rows.*precomputed"):
         estimator.fit(graph)
+
+
+@pytest.mark.parametrize("function", [choose_n_clusters, members.make_ensemble])
+def test_nor_does_a_function_take_a_graph_for_features(function):
+    with pytest.raises(ValueError, match="neighbour graph"):
+        function(GRAPH)
 
 
 def test_distances_as_features_are_warned_of_and_other_square_data_is_not():

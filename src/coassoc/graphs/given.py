@@ -13,6 +13,8 @@ from coassoc.graphs.finder import RowFinder
 from coassoc.graphs.neighbour_graph import NeighbourGraph
 from coassoc.graphs.neighbourhood import LINKINGS, PLAIN, Neighbourhood
 
+_FLAT = 0.4  # neighbourhoods overlap more on a plane, and less in three dimensions
+
 
 class GivenNeighbourhood(Neighbourhood):
     """Every row is a vertex, and the edges of both views are the user's.
@@ -37,6 +39,7 @@ class GivenNeighbourhood(Neighbourhood):
         spread(_overlaps, len(order), targets.size * targets.shape[1], targets, overlaps)
         lists = backend.asarray(links.lengths[order] ** 2), backend.asarray(targets)
         is_edge = links.is_edge[order]
+        self.seeks_modularity = bool(overlaps[is_edge].mean() < _FLAT)
         self.graphs = [
             NeighbourGraph.of(
                 backend,

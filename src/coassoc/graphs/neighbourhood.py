@@ -53,7 +53,7 @@ class Neighbourhood:
         Each row's squared distance from that anchor.
     """
 
-    is_given = False
+    is_given = seeks_modularity = False
     """Whether the edges are a user's own graph."""
     finder: VertexFinder | None
 

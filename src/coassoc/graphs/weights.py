@@ -7,7 +7,8 @@ sizes, since a few vertices split off are distinct and say little, and *loosenes
 that one step of a random walk loses, since the finest cuts only follow the neighbourhoods.
 
 Whoever brings a graph asks for its communities. So there a third thing counts against a partition:
-the modularity that a finer and still distinct one would add.
+the modularity that a finer and still distinct one would add. Not so if the graph is of lines or
+sheets, where cuts through chance gaps look as distinct.
 """
 
 from __future__ import annotations
@@ -78,7 +79,7 @@ def score_partitions(neighbourhood: Neighbourhood, table: Array, kinds: Sequence
     looseness = np.dot(VIEW_WEIGHTS, np.exp(costs)) * np.log(counts)
     total = np.arcsinh(distinctness) + _AGREEMENT * agreement
     total += _EVENNESS * evenness - _LOOSENESS * looseness
-    if neighbourhood.is_given:
+    if neighbourhood.seeks_modularity:
         modularity = modularities(neighbourhood.graphs[PLAIN], by_vertex, span)
         total -= _MODULARITY * _left_to_gain(counts, modularity, distinctness)
     return Scores(counts, agreement, distinctness, np.exp(far_finer), total)

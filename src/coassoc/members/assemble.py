@@ -15,6 +15,7 @@ from coassoc.backends.base import Array
 from coassoc.backends.placement import placed
 from coassoc.data.form import Form
 from coassoc.data.rows import MemoryRows
+from coassoc.data.square import refuse_graph
 from coassoc.data.workspace import Workspace
 from coassoc.ensemble import Ensemble
 from coassoc.graphs.neighbourhood import Neighbourhood
@@ -133,6 +134,7 @@ def make_ensemble(
     (150, 30)
     """
     rows = MemoryRows(get_backend(backend, X).name, Form.of(X), check_data(X))
+    refuse_graph(rows.piece)
     rng, n_rows = make_rng(random_state), rows.shape[0]
     counts = draw_cluster_counts(n_partitions, cluster_range, (2, root_of(n_rows)), n_rows, rng)
     with reporting(verbose):

@@ -10,6 +10,7 @@ from coassoc.backends import BackendName, get_backend
 from coassoc.backends.base import Array
 from coassoc.backends.placement import placed
 from coassoc.consensus.evidence import Evidence
+from coassoc.data.square import refuse_graph
 from coassoc.data.workspace import Workspace
 from coassoc.graphs.neighbourhood import PLAIN, Neighbourhood
 from coassoc.graphs.weights import score_partitions
@@ -35,7 +36,7 @@ _FINEST = (1024, 4096)  # clusters in the survey: at first, and if those all cam
 _FINEST_OF_OTHERS = 64  # other members take far longer over many clusters
 _ROWS_A_CLUSTER = 3
 _FREE = 0.01  # a conductance
-_FAINT = 0.1  # in distinctness
+_FAINT, _BEYOND_A_CLOUD = 0.1, 0.7  # in distinctness
 
 
 class Choice(NamedTuple):
@@ -111,6 +112,7 @@ def choose_n_clusters(
     check_count(n_resamples, "n_resamples", minimum=2)
     check_positive(row_fraction, "row_fraction", maximum=1)
     workspace, rng = Workspace(get_backend(backend, X), check_data(X)), make_rng(random_state)
+    refuse_graph(workspace.X)
     allowed = check_candidates(candidates, workspace.n_rows)
     with reporting(verbose):
         settings = (members, n_resamples, row_fraction, null_test)
@@ -178,8 +180,12 @@ def _weigh(
 
     points = neighbourhood.vertex_cells[PLAIN].centres
     p_value, has_structure = find_structure(points) if null_test else (None, None)
-    if has_structure is False and has_islands(points, levels, scores):
-        has_structure = True
+    if has_structure is False:
+        # A given graph's points are only an outline, in which the test sees less than its cuts do.
+        is_distinct = scores.distinctness[levels[0].leader] > _BEYOND_A_CLOUD
+        has_structure = bool(
+            (neighbourhood.is_given and is_distinct) or has_islands(points, levels, scores)
+        )
     if has_structure is not False:
         levels = with_whole_clouds(points, levels, scores, allowed)
         finer = find_shoulder(neighbourhood, table, scores, levels, allowed)
