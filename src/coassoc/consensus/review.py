@@ -94,6 +94,7 @@ def _moved(borders: Borders, groups: list[Group]) -> list[Group]:
     """Move each misfit that clearly belongs with another class."""
     nearness = borders.products(groups, groups, "units")
     least_fit = _MISFIT * np.array([borders.cohesion(group) for group in groups])
+    sizes = np.array([group.size for group in groups])
     classes, asked = np.flatnonzero([group.companions > 1 for group in groups]), []
     for at, (group, fits) in enumerate(zip(groups, borders.own_support(groups), strict=True)):
         # Partitions divide a large class, so its rows may well be more often with a small one.
@@ -107,9 +108,10 @@ def _moved(borders: Borders, groups: list[Group]) -> list[Group]:
     for (rows, homes), support in zip(asked, supports, strict=True):
         against = 1 + 1e-6 - support
         is_outvoted = against.min(axis=1) < np.minimum(0.5, against[:, 0] / _OUTVOTED)
-        # No row has a majority with a class that most partitions divide.
+        # No row has a majority with a large class that most partitions divide.
         best, heirs = support.max(axis=1), homes[support.argmax(axis=1)]
-        is_outvoted |= best > np.maximum(_CLEARLY * support[:, 0], least_fit[heirs])
+        fits_there = best > np.maximum(_CLEARLY * support[:, 0], least_fit[heirs])
+        is_outvoted |= fits_there & (sizes[heirs] > sizes[homes[0]])
         if 0 < is_outvoted.sum() < len(groups[homes[0]].rows):
             labels[rows[is_outvoted]], any_moved = heirs[is_outvoted], True
     return _groups(borders, labels) if any_moved else groups
