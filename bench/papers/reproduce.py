@@ -7,7 +7,7 @@ import argparse
 import time
 from functools import partial
 
-from bench.papers import bnmi, bnmi_pools, bnmi_small, lwea, mrec, pcpa, race
+from bench.papers import bnmi, bnmi_pools, bnmi_small, lwea, memory, mrec, pcpa, race
 
 EXPERIMENTS = {  # each with its default number of runs
     "lwea": (partial(lwea.compare, "lwea", ["lwea", "lwgp"], lwea.LWEA), 50),
@@ -15,6 +15,7 @@ EXPERIMENTS = {  # each with its default number of runs
     "tme": (partial(lwea.compare, "lwea", ["tme"], lwea.TME), 5),
     "race": (partial(race.race, ["nwca"]), 20),
     "race-cubic": (partial(race.race, ["nwca", "pta", "ptgp", "eccms"]), 2),
+    "memory": (memory.peaks, 1),
     "bnmi-2": (bnmi.table_2, 20),
     "bnmi-2-mnist": (bnmi.table_2_mnist, 1),
     "bnmi-keep": (bnmi.sweep, 5),
