@@ -194,3 +194,17 @@ def test_distances_as_features_are_warned_of_and_other_square_data_is_not():
                 counts := scipy.sparse.random_array((n, n), density=density, rng=rng).tocsr()
             )
             refuse_graph(counts.toarray() * (1 - np.eye(n)))
+
+
+def test_correlation_distances_are_noticed_and_their_faults_named():
+    X = np.random.default_rng(0).normal(size=(40, 30))
+    distances = 1 - np.corrcoef(X)
+    distances[[0, 1], [0, 1]] = 2e-16, -2e-16
+    with pytest.warns(ConsensusWarning, match="matrix of distances"):
+        ConsensusClustering(2, random_state=0).fit(distances)
+    model = ConsensusClustering(2, metric="precomputed")
+    with pytest.raises(ValueError, match="squareform"):
+        model.fit(distances[np.triu_indices(40, 1)])
+    distances[3] = distances[:, 3] = np.nan
+    with pytest.raises(ValueError, match="constant row"):
+        model.fit(distances)

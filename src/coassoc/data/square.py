@@ -9,10 +9,11 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 
 from coassoc.backends import to_host
-from coassoc.validation import check_data, is_dict, warn
+from coassoc.validation import check_with_gaps, is_dict, warn
 
 _TELLING_ROWS = 12  # a smaller matrix can look like anything by chance
 _SAMPLE = 256  # rows
+_ROUNDING = 1e-6  # of the largest entry
 _MUTUAL = 0.1  # of a graph's edges, beyond chance
 
 
@@ -20,7 +21,17 @@ def check_pairs(X: Any, estimator: BaseEstimator) -> np.ndarray | scipy.sparse.c
     """Return a precomputed X on the host: dense if it has all distances, and sparse if a graph."""
     if is_dict(X):
         raise ValueError("metric='precomputed' takes one matrix, not a dict of blocks.")
-    X = check_data(X, estimator)
+    if len(getattr(X, "shape", ())) == 1:
+        raise ValueError(
+            "metric='precomputed' needs a square matrix. For the distances that pdist gives, pass "
+            "scipy.spatial.distance.squareform(X)."
+        )
+    X, has_gaps = check_with_gaps(X, estimator)
+    if has_gaps:
+        raise ValueError(
+            "X contains NaN, and a distance cannot be filled in. A constant row has no "
+            "correlation, for one: drop such rows and their columns."
+        )
     if X.shape[0] != X.shape[1]:
         raise ValueError(
             f"metric='precomputed' needs a square matrix of distances or a square graph, but X has "
@@ -35,21 +46,23 @@ def check_pairs(X: Any, estimator: BaseEstimator) -> np.ndarray | scipy.sparse.c
 
 def refuse_graph(X: Any) -> None:
     """Raise an error if checked features are a neighbour graph, and warn if they are distances."""
-    if (n := X.shape[0]) != X.shape[1] or n < _TELLING_ROWS or X.min() < 0:
+    if (n := X.shape[0]) != X.shape[1] or n < _TELLING_ROWS:
+        return
+    if X.min() < -(rounding := _ROUNDING * float(X.max())):
         return
     rows = np.arange(0, n, step := -(-n // _SAMPLE))
     across, down = (
         scipy.sparse.csr_array(part if scipy.sparse.issparse(X) else to_host(part))
         for part in (X[::step], X[:, ::step].T)
     )
-    n_loops, n_entries = (
-        np.count_nonzero(across[np.arange(len(rows)), rows]),
-        across.count_nonzero(),
-    )
+    loops = across[np.arange(len(rows)), rows]
+    n_loops = np.count_nonzero(loops > rounding)  # 1 - r is not quite 0 on the diagonal
+    n_entries = across.count_nonzero() - np.count_nonzero(loops) + n_loops
     if n_loops not in (0, len(rows)) or n_entries == n_loops:
         return
     if (density := (n_entries - n_loops) / (len(rows) * (n - 1))) < 0.5:
-        mutual = (((across != 0) * (down != 0)).sum() - n_loops) / (n_entries - n_loops)
+        n_mutual = ((across != 0) * (down != 0)).sum() - np.count_nonzero(loops)
+        mutual = n_mutual / (n_entries - n_loops)
         error = np.sqrt(density / (n_entries - n_loops))
         if mutual - density > max(_MUTUAL, 4 * error):
             raise ValueError(
