@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_wine
 from sklearn.impute import KNNImputer
 
-from coassoc import PCPA, ConsensusClustering, ConsensusWarning
+from coassoc import PCPA, ConsensusClustering, ConsensusWarning, combine
 from coassoc.backends import get_backend, to_host
 from coassoc.data.categories import Images
 from coassoc.data.columns import why_not_categories
@@ -234,3 +234,30 @@ def test_a_column_that_decides_alone_is_named():
     with pytest.warns(ConsensusWarning, match="Column 1 spreads"):
         model.fit(wines[["alcohol", "proline"]].to_numpy())
     model.fit(np.random.default_rng(0).normal(size=(N, 2)) + np.outer(GROUPS, [100, 0]))
+
+
+def test_a_record_batch_is_a_table():
+    table = customers()
+    (encoding, features), batch = Encoding.fit(table), pa.RecordBatch.from_pandas(table)
+    assert_allclose(Encoding.fit(batch)[1], features)
+    assert_allclose(encoding(batch), features)
+    labelings = pa.record_batch({"a": GROUPS, "b": GROUPS.astype(str)})
+    assert ari(GROUPS, combine(labelings, 3).labels) == 1
+
+
+def test_an_empty_column_is_left_out_among_numbers_too():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(N, 3)))
+    late = np.where(np.arange(N) < 30, np.nan, 0.5)
+    encoding, features = Encoding.fit(table.assign(empty=np.nan, late=late))
+    assert features.shape == (N, 4)
+    assert encoding.note.endswith("left out 'empty' (empty)")
+
+
+def test_the_blanks_of_a_tick_box_mean_no():
+    numbers = pd.DataFrame(np.eye(3)[GROUPS] + np.random.default_rng(0).normal(size=(N, 3)) / 9)
+    table = numbers.assign(ticked=np.where(GROUPS == 0, "x", None), site=[None] + ["UK"] * (N - 1))
+    encoding, features = Encoding.fit(table)
+    spelt_out = numbers.assign(ticked=np.where(GROUPS == 0, "yes", "no"))
+    assert_allclose(features, Encoding.fit(spelt_out)[1])
+    assert_allclose(encoding(table[1:3]), features[1:3])
+    assert encoding.note.endswith("left out 'site' (constant)")

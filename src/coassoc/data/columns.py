@@ -19,6 +19,9 @@ ID_NAME = re.compile(
     r"((?i:(.*[\W_])?(id|uuid)|index|row[\W_]?(name|number)?s?|barcode|unnamed: 0|"
     r"__index_level_\d+__)|.*[a-z]I[Dd])$"
 )
+NO_IDS = {b"coassoc": b"no ids"}
+"""Metadata on an Arrow table's fields, by which the user says that its columns are no ids."""
+BLANK = "(blank)"
 _KEY_NAME = re.compile(  # an id only if all its values differ
     r"(?i)((account|client|customer|employee|order|patient|product|sample|user)id|"
     r"(.*[\W_])?(no\.?|nr|number|key|code))$"
@@ -33,6 +36,7 @@ _SYNONYMS = {
 _NUMERAL = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?")  # but not 007
 _MOST_CATEGORIES = 64  # of a column; its rarer values are one more
 _FEW_CATEGORIES, _FEWEST_ROWS = 32, 4  # beyond so many, a category needs so many rows on average
+_MOST_TICKED = 0.9  # of the rows
 _PHRASE, _SENTENCE = 4, 8  # words
 _TELLING_ROWS = 20  # in fewer, whole numbers can be consecutive by chance
 
@@ -60,6 +64,11 @@ def why_not_categories(name: Any, texts: Sequence[str], counts: np.ndarray) -> s
     return "free text" if is_prose or np.average(words, weights=counts[some]) >= _SENTENCE else None
 
 
+def is_tick_box(name: str, counts: np.ndarray, n_rows: int) -> bool:
+    """Tell a column of one text, whose blanks mean no, from a constant with a few gaps."""
+    return len(counts) == 1 and counts[0] <= _MOST_TICKED * n_rows and not ID_NAME.match(name)
+
+
 class Cells(NamedTuple):
     """The columns of a table that are features, on the host."""
 
@@ -80,31 +89,32 @@ class Layout:
     @staticmethod
     def fit(X: Any) -> tuple[Layout, Cells] | None:
         """Return None if X needs no layout, since all its columns are numbers and features."""
-        names, dtypes = list(_names(X)), _dtypes(X)
+        names, table, may_have_ids = _names(X), positional(X), _may_have_ids(X)
+        dtypes = _dtypes(table)
         are_numbers = [dtype.is_numeric() for dtype in dtypes]
-        left_out = dict.fromkeys(_numeric_ids(X, names, are_numbers), "an id")
+        left_out = _idle_numbers(table, names, np.flatnonzero(are_numbers), may_have_ids)
         if all(are_numbers) and not left_out:
             return None
-        table, spellings, parsed = _positional(X), {}, {}
+        spellings, parsed = {}, {}
         for at in np.flatnonzero(np.logical_not(are_numbers)).tolist():
             if dtypes[at].is_temporal() or dtypes[at].is_nested() or dtypes[at] == nw.Binary:
                 left_out[at] = "times" if dtypes[at].is_temporal() else "not single values"
                 continue
             cells, is_text = _spellings(table[:, at]), dtypes[at] not in (nw.Categorical, nw.Enum)
             words = [text for text in cells.texts if not (is_text and _NUMERAL.fullmatch(text))]
-            if cells.texts and not words and not ID_NAME.match(str(names[at])):
+            name = str(names[at]) if may_have_ids else ""
+            if cells.texts and not words and not ID_NAME.match(name):
                 parsed[at] = cells.numbers(names[at])
             elif 0 < 10 * len(words) < len(cells.texts):
                 left_out[at] = f"numbers mixed with text such as {words[0][:20]!r}"
-            elif reason := why_not_categories(names[at], cells.texts, cells.counts()):
+            elif is_tick_box(name, cells.counts(), len(table)):
+                spellings[at] = _Spellings([*cells.texts, BLANK], -cells.places)
+            elif reason := why_not_categories(name, cells.texts, cells.counts()):
                 left_out[at] = reason
             else:
                 spellings[at] = cells
         numeric = [at for at in range(len(names)) if at not in left_out and at not in spellings]
         numbers = _numbers(table, numeric, parsed)
-        if (is_empty := np.isnan(numbers).all(axis=0)).any():
-            left_out |= dict.fromkeys(compress(numeric, is_empty), "empty")
-            numeric, numbers = list(compress(numeric, ~is_empty)), numbers[:, ~is_empty]
         if spellings:  # beside categories, 0 and 1 stand for no and yes
             is_0, is_1 = numbers == 0, numbers == 1
             is_flag = (is_0 | is_1 | np.isnan(numbers)).all(axis=0) & is_0.any(0) & is_1.any(0)
@@ -121,8 +131,8 @@ class Layout:
         """Read new rows. Their columns are found by name, and a new category is a gap."""
         if not is_table(X):
             raise TypeError(f"X must be a table like the fitted one, not a {type(X).__name__}.")
-        names, table, dtypes = list(_names(X)), _positional(X), _dtypes(X)
-        places = self._places(names)
+        table, places = positional(X), self._places(_names(X))
+        dtypes = _dtypes(table)
         parsed = {
             places[at]: _spellings(table[:, places[at]]).numbers(self.names[at])
             for at in self.numeric
@@ -150,11 +160,12 @@ class Layout:
 
 def is_table(X: Any) -> bool:
     """Tell a table in the host's memory from an array."""
-    return type(X).__module__.partition(".")[0] != "cudf" and nw.dependencies.is_into_dataframe(X)
+    is_frame = nw.dependencies.is_into_dataframe(X) or _is_record_batch(X)
+    return is_frame and type(X).__module__.partition(".")[0] != "cudf"
 
 
 def column_names(X: Any) -> Sequence[Any] | None:
-    return list(_names(X)) if is_table(X) else None
+    return _names(X) if is_table(X) else None
 
 
 def listed(items: Sequence[str], most: int = 4) -> str:
@@ -162,42 +173,62 @@ def listed(items: Sequence[str], most: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
-def _names(X: Any) -> Any:
-    return X.column_names if nw.dependencies.is_pyarrow_table(X) else X.columns
+def _names(X: Any) -> list[Any]:
+    return X.columns.tolist() if index_of(X) is not None else getattr(X, "column_names", X.columns)
 
 
-def _positional(X: Any) -> nw.DataFrame[Any]:
+def _is_record_batch(X: Any) -> bool:
+    return type(X).__module__ == "pyarrow.lib" and type(X).__name__ == "RecordBatch"
+
+
+def positional(X: Any) -> nw.DataFrame[Any]:
     """Name the columns by their positions, since pandas and pyarrow let names repeat."""
     positions = list(map(str, range(X.shape[1])))
+    if _is_record_batch(X):
+        import pyarrow
+
+        X = pyarrow.Table.from_batches([X])
     if index_of(X) is not None:
         X = X.copy(deep=False)
-        X.columns = positions
+        X.columns = np.array(positions, object)
     elif nw.dependencies.is_pyarrow_table(X):
         X = X.rename_columns(positions)
     return nw.from_native(X, eager_only=True)
 
 
-def _dtypes(X: Any) -> list[Any]:
-    return _positional(X).schema.dtypes()
+def _dtypes(table: nw.DataFrame[Any]) -> list[Any]:
+    """narwhals would take a Series for each of pandas' columns, and there may be 20,000."""
+    if index_of(native := table.to_native()) is None:
+        return table.schema.dtypes()
+    number, kinds = nw.Float64(), [dtype.kind for dtype in native.dtypes.tolist()]
+    return [number if kind in "iuf" else table[:, at].dtype for at, kind in enumerate(kinds)]
 
 
-def _numeric_ids(X: Any, names: list[Any], are_numbers: list[bool]) -> list[int]:
-    """Find whole numbers that are named like an id, or that are keys beside other columns."""
-    table, numeric = _positional(X), np.flatnonzero(are_numbers)
-    is_named = np.array([bool(ID_NAME.match(str(names[at]))) for at in numeric], bool)
-    may_count = np.zeros(len(numeric), bool)
-    if len(numeric) and len(table) >= _TELLING_ROWS and len(names) > 1:
-        first = np.sort(_numbers(table.head(_TELLING_ROWS), numeric.tolist(), {}), axis=0)
-        may_count = ((first == first.round()) & (np.diff(first, axis=0, prepend=-1) > 0)).all(
-            axis=0
-        )
-    doubtful, found = is_named | may_count, []
+def _may_have_ids(X: Any) -> bool:
+    return not (nw.dependencies.is_pyarrow_table(X) and X.field(0).metadata == NO_IDS)
+
+
+def _idle_numbers(
+    table: nw.DataFrame[Any], names: list[Any], numeric: np.ndarray, may_have_ids: bool
+) -> dict[int, str]:
+    """Find the empty columns, and whole numbers that are named like an id or are keys.
+
+    The first rows rule out most columns.
+    """
+    first, found = np.sort(_numbers(table.head(_TELLING_ROWS), numeric.tolist(), {}), axis=0), {}
+    may_count = ((first == first.round()) & (np.diff(first, axis=0, prepend=-1) > 0)).all(axis=0)
+    may_count &= len(table) >= _TELLING_ROWS and len(names) > 1
+    is_named = ~(first > np.floor(first)).any(axis=0)
+    is_named[is_named] = [bool(ID_NAME.match(str(names[at]))) for at in numeric[is_named]]
+    doubtful = ((is_named | may_count) & may_have_ids) | np.isnan(first[0])
     matrix = _numbers(table, numeric[doubtful].tolist(), {})
     for at, named, values in zip(numeric[doubtful], is_named[doubtful], matrix.T, strict=True):
         is_key = np.ptp(values) == len(values) - 1 or _KEY_NAME.match(str(names[at]))
         is_key = is_key and len(np.unique(values)) == len(values)
-        if (named or is_key) and not (values > np.floor(values)).any():
-            found.append(int(at))
+        if np.isnan(values).all():
+            found[int(at)] = "empty"
+        elif may_have_ids and (named or is_key) and not (values > np.floor(values)).any():
+            found[int(at)] = "an id"
     return found
 
 
@@ -207,12 +238,11 @@ def _numbers(
     """`parsed` holds the columns that were text."""
     numbers = np.empty((len(table), len(positions)), order="F")
     own = [i for i, at in enumerate(positions) if at not in parsed]
-    if own:
-        some = table[:, [positions[i] for i in own]]
-        if index_of(native := some.to_native()) is not None:  # narwhals would go column by column
-            numbers[:, own] = native.to_numpy(np.float64, na_value=np.nan)
+    if places := [positions[i] for i in own]:
+        if index_of(native := table.to_native()) is not None:  # narwhals would go column by column
+            numbers[:, own] = native.iloc[:, places].to_numpy(np.float64, na_value=np.nan)
         else:
-            numbers[:, own] = some.select(nw.all().cast(nw.Float64)).to_numpy()
+            numbers[:, own] = table[:, places].select(nw.all().cast(nw.Float64)).to_numpy()
     for i, at in enumerate(positions):
         if at in parsed:
             numbers[:, i] = parsed[at]
@@ -233,7 +263,8 @@ class _Spellings(NamedTuple):
         return {text: min(rank, _MOST_CATEGORIES) for rank, (_, text) in enumerate(ranked)}
 
     def codes(self, known: dict[str, int]) -> np.ndarray:
-        return np.array([*(known.get(text, -1) for text in self.texts), -1], np.int8)[self.places]
+        codes = [known.get(text, -1) for text in (*self.texts, BLANK)]
+        return np.array(codes, np.int8)[self.places]
 
     def numbers(self, name: Any) -> np.ndarray:
         try:

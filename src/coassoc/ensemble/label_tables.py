@@ -8,13 +8,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 
 from coassoc.backends import is_cudf, is_on_device, require_memory, row_blocks, to_host
 from coassoc.backends.base import Array, Backend
-from coassoc.data.columns import is_table
+from coassoc.data.columns import is_table, positional
 from coassoc.validation import check_in_memory, check_same_index, plain_text, warn
 
 _MANY_ROWS = 50
@@ -86,7 +85,7 @@ def _columns(backend: Backend, table: Any) -> list[Any] | Array:
     if hasattr(table, "iloc") and table.ndim == 2 and table.size:
         return [table.iloc[:, index] for index in range(table.shape[1])]
     if is_table(table) and all(table.shape):  # NumPy would give all its columns one type
-        return [column.to_numpy() for column in nw.from_native(table).iter_columns()]
+        return [column.to_numpy() for column in positional(table).iter_columns()]
     if not is_on_device(table):
         array = _host_array(table)
     else:  # the members' table comes transposed, and is not copied only to be turned back
