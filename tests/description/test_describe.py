@@ -219,3 +219,13 @@ def test_wide_sparse_data_with_many_clusters_takes_little_memory():
 def test_bad_input(X, labels, options, message):
     with pytest.raises(ValueError, match=message):
         describe(X, labels, **options)
+
+
+def test_rows_whose_names_show_another_order_are_refused():
+    X, labels = sample(0)
+    table = pd.DataFrame(X).add_prefix("row", axis=0)
+    with pytest.raises(ValueError, match="another order"):
+        describe(table, pd.Series(labels, table.index)[::-1])
+    with pytest.raises(ValueError, match="different indexes"):
+        describe({"a": table, "b": table[::-1]}, labels)
+    assert describe(table, pd.Series(labels)).equals(describe(table, labels))

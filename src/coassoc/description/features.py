@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 from sklearn.utils import check_array
 
 from coassoc.backends import get_backend, is_cudf, is_on_device, row_blocks
-from coassoc.data.columns import Layout, column_names, is_table
-from coassoc.validation import check_in_memory, index_of, lies_on_device
+from coassoc.data.columns import Layout, column_names, is_table, positional
+from coassoc.validation import check_in_memory, check_same_index, lies_on_device
 
 MISSING = "(missing)"
 _STRIP_VALUES = 2**18  # clusters x columns
@@ -52,6 +51,7 @@ def read_features(X: Any, names: Any = None) -> list[Columns]:
         raise ValueError("X is an empty dict. Give it a block of features under each name.")
     if not (names is None or isinstance(names, Mapping)):
         raise TypeError("X is a dict of blocks, so feature_names must be a dict with its keys.")
+    check_same_index(X, "Blocks")
     return [
         group._replace(names=[f"{key}: {name}" for name in group.names])
         for key, block in X.items()
@@ -109,10 +109,7 @@ def _read_table(X: Any, names: Sequence[Any]) -> Iterator[Columns]:
 
 
 def _as_pandas(X: Any, column: int | None = None) -> Any:
-    columns = slice(None) if column is None else [column]
-    if index_of(X) is not None:  # narwhals refuses names that repeat
-        return X.iloc[:, columns]
-    return nw.from_native(X, eager_only=True)[:, columns].to_pandas()
+    return (positional(X) if column is None else positional(X)[:, [column]]).to_pandas()
 
 
 def categories(name: Any, codes: np.ndarray, levels: Iterable[Any]) -> Columns:

@@ -9,6 +9,7 @@ import numpy as np
 
 from coassoc.backends import get_backend, is_cudf, to_host
 from coassoc.backends.compiler import kernel
+from coassoc.data.form import Form
 from coassoc.description.features import Columns, read_features
 from coassoc.description.moments import (
     LARGEST_EFFECT,
@@ -96,13 +97,24 @@ def describe(
     n_features = check_count(n_features, "n_features")
     n_typical = check_count(n_typical, "n_typical", minimum=0)
     only_higher = check_choice(direction, "direction", ("both", "higher")) == "higher"
-    table = summarise(read_features(X, feature_names), labels, n_features, n_typical, only_higher)
-    for index in map(index_of, X.values() if isinstance(X, Mapping) else [X]):
-        if index is not None:
-            table["typical_rows"] = [index[rows].tolist() for rows in table["typical_rows"]]
-            break
+    groups, index = read_features(X, feature_names), Form.of(X).index
+    _check_order(index, index_of(labels))
+    table = summarise(groups, labels, n_features, n_typical, only_higher)
+    if index is not None:
+        table["typical_rows"] = [index[rows].tolist() for rows in table["typical_rows"]]
     del table["are_shares"]
     return table
+
+
+def _check_order(of_rows: Any, of_labels: Any) -> None:
+    """An index of other names says nothing about the order, but one of the same names does."""
+    if of_rows is None or of_labels is None or len(of_rows) != len(of_labels):
+        return
+    if not of_labels.equals(of_rows) and set(of_labels) == set(of_rows):
+        raise ValueError(
+            "labels has the index of X in another order. Pass labels.loc[X.index] to match them by "
+            "name, or labels.to_numpy() to match them by position."
+        )
 
 
 def summarise(
