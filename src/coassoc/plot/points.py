@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from coassoc.backends import row_blocks, to_host
 from coassoc.consensus.results import Consensus
+from coassoc.data.blocks import Blocks
+from coassoc.data.columns import column_names, positional
+from coassoc.data.encoding import Encoding
 from coassoc.ensemble import Ensemble
 from coassoc.plot.common import (
     GREY,
@@ -25,8 +29,8 @@ from coassoc.plot.common import (
     labels_of,
     require_member_labels,
 )
-from coassoc.typing import Data
-from coassoc.validation import check_count, check_data
+from coassoc.typing import Features
+from coassoc.validation import ConsensusWarning, check_count, check_with_gaps, is_dict
 
 _MOST_MARKERS = 20_000
 _MOST_DISCS = 2000
@@ -35,7 +39,11 @@ _PALEST = 0.15  # the colour left at a confidence of 0
 
 
 def embedding(
-    result: Consensus | Fitted, X: Data | None = None, *, ax: Axes | None = None, bins: int = 200
+    result: Consensus | Fitted,
+    X: Features | None = None,
+    *,
+    ax: Axes | None = None,
+    bins: int = 200,
 ) -> Axes:
     """Draw the points in two dimensions, coloured by cluster and paler where confidence is low.
 
@@ -46,9 +54,10 @@ def embedding(
     ----------
     result : Consensus or fitted estimator
         What `combine` returned, or a fitted clusterer.
-    X : array, DataFrame or sparse matrix of shape (n, d), optional
+    X : array, DataFrame or sparse matrix of shape (n, d), or dict of those, optional
         Two columns, such as a UMAP, are drawn as they are, and more are projected on two principal
         components. The default projects the ensemble's one-hot matrix, so it needs no features.
+        Text columns, gaps and blocks are treated as in a fit.
     ax : Axes, optional
         Where to draw. By default, on a new figure.
     bins : int
@@ -99,7 +108,7 @@ def _coordinates(ensemble: Ensemble, X: Any, labels: np.ndarray) -> tuple[np.nda
         H = scipy.sparse.csr_array((data, indices, bounds), ensemble.H.rows.shape)
         rows = to_host(ensemble.row_of_point)
         return _project(H, H[_sample(rows)])[rows], [f"Ensemble's component {i}" for i in (1, 2)]
-    names, X = list(map(str, getattr(X, "columns", ("x", "y")))), check_data(X)
+    X, names = _as_numbers(X)
     X = X if scipy.sparse.issparse(X) else to_host(X)
     if X.shape[0] != len(labels):
         raise ValueError(f"X has {X.shape[0]:,} rows, but the result has {len(labels):,} points.")
@@ -107,6 +116,20 @@ def _coordinates(ensemble: Ensemble, X: Any, labels: np.ndarray) -> tuple[np.nda
         return _project(X, _sample(X)), [f"Principal component {i}" for i in (1, 2)]
     X = (X.toarray() if scipy.sparse.issparse(X) else X).astype(np.float64)
     return (X, names) if X.shape[1] == 2 else (np.column_stack([X, labels]), [names[0], "Cluster"])
+
+
+def _as_numbers(X: Any) -> tuple[Any, list[str]]:
+    """Encode X as a fit does. The names are for its first two columns."""
+    if is_dict(X):
+        with warnings.catch_warnings(action="ignore", category=ConsensusWarning):  # the fit gave it
+            return Blocks.fit(X)[1], ["x", "y"]
+    names = column_names(X) or ()
+    if len(names) == 2 and all(kind.is_numeric() for kind in positional(X).schema.dtypes()):
+        X = check_with_gaps(X)[0]  # they are coordinates, even if one counts like an id
+    encoding, values = Encoding.fit(X)
+    if layout := encoding.layout:
+        names = () if layout.categories else [layout.names[at] for at in layout.numeric]
+    return values, list(map(str, names or ("x", "y")))
 
 
 def _sample(rows: Any) -> Any:

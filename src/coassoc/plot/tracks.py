@@ -15,6 +15,7 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
 
 from coassoc.backends import is_on_device, to_host
+from coassoc.data.columns import is_table
 from coassoc.plot.common import as_text, thinned
 
 _HEIGHT = 0.04  # of the matrix
@@ -39,6 +40,8 @@ def read_tracks(annotations: Any, index: Any, n: int) -> list[Track]:
     """Take a DataFrame, a dict of columns or one column. pandas objects are matched by name."""
     if annotations is None:
         return []
+    if is_table(annotations) and not isinstance(annotations, pandas.DataFrame):
+        annotations = {name: column.to_numpy() for name, column in annotations.to_pandas().items()}
     if not isinstance(annotations, Mapping | pandas.DataFrame):
         annotations = {getattr(annotations, "name", None) or "annotation": annotations}
     tracks, palette, scales = [], cycle(map(to_rgb, _CLASSES.split())), cycle(_SCALES)
