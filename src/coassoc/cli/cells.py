@@ -58,9 +58,30 @@ class Column:
         return len(set(head)) == len(head) and len(self.cells.unique()) == len(self.cells)
 
     def text(self) -> Any:
-        if pa.types.is_nested(self.cells.type):
-            raise ValueError(f"Column {self} holds {self.cells.type}. Pass --ignore {self.option}.")
-        return pc.cast(self.cells, pa.large_string()).fill_null("")
+        try:
+            return pc.cast(self.cells, pa.large_string()).fill_null("")
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            raise ValueError(
+                f"Column {self} holds {self.cells.type}. Pass --ignore {self.option}."
+            ) from None
+
+    def unpacked(self) -> list[Column]:
+        """Return a column for each place of a column of vectors, as embeddings are saved."""
+        kind = self.cells.type
+        if not (hasattr(kind, "value_field") and pa.types.is_floating(kind.value_type)):
+            return [self]
+        lengths = pc.list_value_length(self.cells).fill_null(0).to_numpy()
+        if (is_odd := lengths != lengths.max()).any():
+            raise ValueError(
+                f"Column {self} holds vectors of {lengths.max():,} numbers, but that of data row "
+                f"{is_odd.argmax() + 1:,} has {lengths[is_odd][0]:,}. Mend it, or pass "
+                f"--ignore {self.option}."
+            )
+        places = pc.list_flatten(self.cells).to_numpy().reshape(len(lengths), -1).T
+        return [
+            Column(f"{self.name}_{at}", self.position, pa.array(cells))
+            for at, cells in enumerate(places, 1)
+        ]
 
     @cached_property
     def spellings(self) -> tuple[Any, np.ndarray]:
@@ -82,7 +103,7 @@ class Column:
         return values.take(at), is_text.take(at)
 
     def is_blank(self) -> np.ndarray:
-        if self.is_numeric:
+        if self.is_numeric or pa.types.is_nested(self.cells.type):
             return np.asarray(self.cells.is_null())
         texts, at = self.spellings
         return (np.asarray(pc.binary_length(texts)) == 0)[at]

@@ -15,9 +15,17 @@ import numpy as np
 import pyarrow as pa
 
 from coassoc.cli.cells import Column, find_columns, listed
-from coassoc.cli.ids import TELLING_ROWS, doubt, has_own_numbers, is_id, is_measurement, names_rows
+from coassoc.cli.ids import (
+    TELLING_ROWS,
+    annotates_features,
+    doubt,
+    has_own_numbers,
+    is_id,
+    is_measurement,
+    names_rows,
+)
 from coassoc.cli.messages import say
-from coassoc.data.columns import why_not_categories
+from coassoc.data.columns import NO_IDS, is_tick_box, why_not_categories
 
 _SUMMARY = re.compile(r"(?i)\s*((grand )?totals?|sum|mean|average):?\s*")
 _NO_LABEL = r"^(#.*[!?]|[^\pL\pN_<>≤≥]+\d*[^\pL\pN_]*|\d+[^\pL\pN_+]+)$"  # #REF!, ?, (1), 1-
@@ -88,7 +96,10 @@ def arrange(columns: list[Column], options: Namespace) -> Matrix:
         labels = Column("", 0, pa.chunked_array(cells)).labels()
         return Matrix(labels.reshape(len(names), -1).T, ids, names)
     titles = [name or f"feature {at}" for at, name in enumerate(names, 1)]
-    return Matrix(pa.table(cells, titles), ids, names, others)
+    table = pa.table(cells, titles)
+    if not may_be_id:
+        table = pa.table(cells, schema=pa.schema(f.with_metadata(NO_IDS) for f in table.schema))
+    return Matrix(table, ids, names, others)
 
 
 def _as_told(columns: list[Column], options: Namespace) -> tuple[list[Column], deque, list[Column]]:
@@ -98,7 +109,8 @@ def _as_told(columns: list[Column], options: Namespace) -> tuple[list[Column], d
     used = dict.fromkeys(column for column in chosen or columns if column not in aside)
     if chosen and not ids and not options.no_id:
         ids = [c for c in columns if c not in aside and c not in used and names_rows(c)]
-    return ids, deque(used), [c for c in columns if c not in used and c not in ids]
+    parts = (part for column in used for part in column.unpacked())
+    return ids, deque(parts), [c for c in columns if c not in used and c not in ids]
 
 
 def _without_empty_rows(columns: list[Column], as_labels: bool) -> list[Column]:
@@ -126,7 +138,8 @@ def _role(column: Column, options: Namespace, may_be_id: bool) -> _Role:
         return _Role.EMPTY  # as a delimiter at the end of each line leaves one
     if options.transpose:  # the columns are points, and text among features describes them
         is_first_id = may_be_id and column.position == 1 and is_id(column, as_labels=False)
-        return _Role.ID if is_first_id or (_has_words(column) and not as_labels) else _Role.USED
+        is_note = _has_words(column) or (may_be_id and annotates_features(column))
+        return _Role.ID if is_first_id or (is_note and not as_labels) else _Role.USED
     if may_be_id and is_id(column, as_labels):
         return _Role.ID
     if as_labels:
@@ -135,12 +148,12 @@ def _role(column: Column, options: Namespace, may_be_id: bool) -> _Role:
         is_constant = column.has_text and np.count_nonzero(np.bincount(column.labels() + 1)[1:]) < 2
         return _Role.CONSTANT if is_constant and not options.columns else _Role.USED
     if column.has_text:
-        return _role_of_text(column)
+        return _role_of_text(column, column.name if may_be_id else "")
     is_odd = may_be_id and len(values) >= TELLING_ROWS and has_own_numbers(column)
     return _Role.LIKE_AN_ID if is_odd else _Role.USED
 
 
-def _role_of_text(column: Column) -> _Role:
+def _role_of_text(column: Column, name: str) -> _Role:
     if 2 * len(column.spellings[0]) > (n_rows := len(column.cells)):  # a sample tells as much
         column = replace(column, cells=column.cells.take(np.arange(0, n_rows, 1 + n_rows // 2000)))
     if 2 * column.matches(_TIME).sum() > (~column.is_blank()).sum():
@@ -149,7 +162,9 @@ def _role_of_text(column: Column) -> _Role:
         return _Role.USED
     words, at = column.words()
     counts = np.bincount(at[column.numbers[1]], minlength=len(words))
-    reason = why_not_categories(column.name, words[counts > 0].tolist(), counts[counts > 0])
+    if is_tick_box(name, counts[counts > 0], len(column.cells)):
+        return _Role.USED
+    reason = why_not_categories(name, words[counts > 0].tolist(), counts[counts > 0])
     roles = {"an id": _Role.ID, "free text": _Role.FREE_TEXT, "constant": _Role.CONSTANT}
     return roles.get(str(reason), _Role.USED)
 

@@ -18,6 +18,9 @@ SAMPLE_NAME = re.compile(
     r"[\W_]*(id|no|nr|num|number|code|name)?\W*$"
 )
 """The name of an id that several rows may share."""
+_GENE_NOTE = re.compile(
+    r"(?i)(entrez.*|(gene[\W_]?)?(chr(om(osome)?)?|start|end|strand|length|description))$"
+)
 TELLING_ROWS = 20  # in fewer rows, whole numbers are often distinct by chance
 _FEW_LABELS = 25
 
@@ -28,6 +31,11 @@ def names_rows(column: Column) -> bool:
         return True
     is_first_text = column.position == 1 and _is_mostly_text(column)
     return bool(is_first_text or SAMPLE_NAME.match(column.name)) and column.is_distinct
+
+
+def annotates_features(column: Column) -> bool:
+    """Tell a gene's number or place from the samples beside it, in a table to be transposed."""
+    return bool(ID_NAME.match(column.name) or _GENE_NOTE.match(column.name)) and column.is_whole
 
 
 def is_id(column: Column, as_labels: bool) -> bool:

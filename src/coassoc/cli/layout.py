@@ -14,6 +14,8 @@ from coassoc.cli.messages import say
 from coassoc.data.columns import ID_NAME
 
 _NUMBER, _BOOLEANS = re.compile(NUMBER), {"false": 0.0, "true": 1.0}
+_ROW_NAME = re.compile(r"(?i)(name|(gene|probe|feature)s?([\W_]?(id|name|symbol))?|(.*_)?symbol)$")
+_FEWEST_CODES = 6  # fewer measurements can all be whole by chance
 _REMARK = re.compile("#( .*)?|sep=")  # a comment, or the line that tells Excel the delimiter
 
 
@@ -90,11 +92,21 @@ def _is_header(first: list[str], body: list[list[str]]) -> bool | None:
     steps = np.diff(numbers) if len(numbers) > 2 and np.isfinite(numbers).all() else [0]
     if numbers == [0, 1] or (steps[0] > 0 and np.allclose(steps, steps[0], atol=0)):
         return has_words or None  # such as pandas' 0, 1, 2, or years
+    if _are_codes(numbers, body):
+        return has_words or None
     return None if has_words and numbers else has_words
 
 
+def _are_codes(numbers: list[float], body: list[list[str]]) -> bool:
+    """Tell whole numbers that all differ, as those of samples do, above rows of fractions."""
+    if len(set(numbers)) < max(len(numbers), _FEWEST_CODES) or any(n % 1 for n in numbers):
+        return False
+    below = _numbers([cell for row in body[:20] for cell in row[:50]])
+    return 2 * sum(number % 1 > 0 for number in below) > len(below)
+
+
 def _is_id_name(cell: str) -> bool:
-    return bool(ID_NAME.match(cell) or SAMPLE_NAME.match(cell)) or cell.lower() == "name"
+    return bool(ID_NAME.match(cell) or SAMPLE_NAME.match(cell)) or bool(_ROW_NAME.match(cell))
 
 
 def _number(cell: str) -> float | None:
