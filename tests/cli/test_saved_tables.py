@@ -40,13 +40,20 @@ def test_a_column_of_vectors_gives_a_feature_for_each_place(matrix_of):
         matrix_of("t.parquet")
 
 
-@pytest.mark.parametrize("notes", [["Entrez_Gene_Id"], ["Chr", "Start", "End", "Length"]])
+@pytest.mark.parametrize("notes", [["Entrez_Gene_Id"], ["gene"], ["Chr", "Start", "End", "Length"]])
 def test_numbers_that_describe_the_genes_are_no_samples(matrix_of, notes):
     about = pd.DataFrame(dict.fromkeys(notes, np.arange(30) ** 2 + 7), GENES.index)
     about.join(GENES).rename_axis("Hugo_Symbol").to_csv("t.csv")
     matrix = matrix_of("t.csv", "--transpose")
     assert_allclose(matrix.values, VALUES.T)
     assert matrix.names == GENES.index.tolist()
+
+
+def test_a_column_of_totals_is_no_sample(matrix_of):
+    GENES.assign(Total=VALUES.sum(axis=1)).to_csv("t.csv")
+    with pytest.raises(ValueError, match="--ignore Total"):
+        matrix_of("t.csv", "--transpose")
+    assert_allclose(matrix_of("t.csv", "--transpose", "--ignore", "Total").values, VALUES.T)
 
 
 def test_the_numbers_of_samples_are_not_read_as_a_gene(matrix_of):

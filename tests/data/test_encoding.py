@@ -13,6 +13,7 @@ from sklearn.impute import KNNImputer
 
 from coassoc import PCPA, ConsensusClustering, ConsensusWarning, combine
 from coassoc.backends import get_backend, to_host
+from coassoc.data.blocks import Blocks
 from coassoc.data.categories import Images
 from coassoc.data.columns import why_not_categories
 from coassoc.data.encoding import Encoding
@@ -261,3 +262,11 @@ def test_the_blanks_of_a_tick_box_mean_no():
     assert_allclose(features, Encoding.fit(spelt_out)[1])
     assert_allclose(encoding(table[1:3]), features[1:3])
     assert encoding.note.endswith("left out 'site' (constant)")
+
+
+@quiet
+def test_blocks_whose_ids_show_another_order_are_refused():
+    table = pd.DataFrame({"sample": [f"s{row}" for row in range(N)], "x": GROUPS + 0.5})
+    with pytest.raises(ValueError, match="differ in column 'sample'"):
+        Blocks.fit({"a": table, "b": table.sort_values("sample", ignore_index=True)})
+    assert Blocks.fit({"a": table, "b": pa.table(table)})[1].shape == (N, 2)

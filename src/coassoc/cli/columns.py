@@ -137,6 +137,11 @@ def _role(column: Column, options: Namespace, may_be_id: bool) -> _Role:
     if not (column.name and as_labels) and np.isnan(values[0]) and column.is_blank().all():
         return _Role.EMPTY  # as a delimiter at the end of each line leaves one
     if options.transpose:  # the columns are points, and text among features describes them
+        if may_be_id and _SUMMARY.fullmatch(column.name):
+            raise ValueError(
+                f"Column {column} looks like a summary of the others. Pass --ignore "
+                f"{column.option}, or --no-id to cluster it."
+            )
         is_first_id = may_be_id and column.position == 1 and is_id(column, as_labels=False)
         is_note = _has_words(column) or (may_be_id and annotates_features(column))
         return _Role.ID if is_first_id or (is_note and not as_labels) else _Role.USED

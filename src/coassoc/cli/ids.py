@@ -18,6 +18,7 @@ SAMPLE_NAME = re.compile(
     r"[\W_]*(id|no|nr|num|number|code|name)?\W*$"
 )
 """The name of an id that several rows may share."""
+GENE_NAME = re.compile(r"(?i)((gene|probe([\W_]?set)?|feature)s?([\W_]?(id|name))?|(.*_)?symbol)$")
 _GENE_NOTE = re.compile(
     r"(?i)(entrez.*|(gene[\W_]?)?(chr(om(osome)?)?|start|end|strand|length|description))$"
 )
@@ -35,7 +36,8 @@ def names_rows(column: Column) -> bool:
 
 def annotates_features(column: Column) -> bool:
     """Tell a gene's number or place from the samples beside it, in a table to be transposed."""
-    return bool(ID_NAME.match(column.name) or _GENE_NOTE.match(column.name)) and column.is_whole
+    is_named = any(name.match(column.name) for name in (ID_NAME, GENE_NAME, _GENE_NOTE))
+    return is_named and column.is_whole
 
 
 def is_id(column: Column, as_labels: bool) -> bool:

@@ -9,12 +9,11 @@ from statistics import mode
 import numpy as np
 
 from coassoc.cli.cells import MISSING, NUMBER
-from coassoc.cli.ids import SAMPLE_NAME
+from coassoc.cli.ids import GENE_NAME, SAMPLE_NAME
 from coassoc.cli.messages import say
 from coassoc.data.columns import ID_NAME
 
 _NUMBER, _BOOLEANS = re.compile(NUMBER), {"false": 0.0, "true": 1.0}
-_ROW_NAME = re.compile(r"(?i)(name|(gene|probe|feature)s?([\W_]?(id|name|symbol))?|(.*_)?symbol)$")
 _FEWEST_CODES = 6  # fewer measurements can all be whole by chance
 _REMARK = re.compile("#( .*)?|sep=")  # a comment, or the line that tells Excel the delimiter
 
@@ -106,7 +105,8 @@ def _are_codes(numbers: list[float], body: list[list[str]]) -> bool:
 
 
 def _is_id_name(cell: str) -> bool:
-    return bool(ID_NAME.match(cell) or SAMPLE_NAME.match(cell)) or bool(_ROW_NAME.match(cell))
+    is_named = any(name.match(cell) for name in (ID_NAME, SAMPLE_NAME, GENE_NAME))
+    return is_named or cell.lower() == "name"
 
 
 def _number(cell: str) -> float | None:

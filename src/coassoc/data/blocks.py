@@ -12,6 +12,7 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 
 from coassoc.backends import export, get_backend, is_on_device, require_memory, row_blocks
+from coassoc.data.columns import positional
 from coassoc.data.encoding import Encoding, tell
 from coassoc.data.ranges import RowRescaler, column_extremes
 from coassoc.storage.parts import stored
@@ -46,6 +47,7 @@ class Blocks:
             encodings.append(encoding)
             parts.append(part)
         parts = _matched(X, parts, rescale)
+        _check_ids(X, encodings)
         factors = tuple(1 / (_spread(part) or 1) for part in parts)
         widths = tuple(part.shape[1] for part in parts)
         blocks = Blocks(tuple(X), widths, factors, rescale, tuple(encodings))
@@ -97,6 +99,22 @@ def _matched(X: Mapping[Any, Any], parts: list[Any], rescale: RowRescaler | None
             with _naming(name):
                 parts[at] = rescale(get_backend("cpu"), parts[at])
     return parts
+
+
+def _check_ids(X: Mapping[Any, Any], encodings: list[Encoding]) -> None:
+    """Refuse tables whose id columns of one name hold much the same ids, but in other rows."""
+    first: dict[Any, tuple[Any, list[Any]]] = {}
+    for (block, table), encoding in zip(X.items(), encodings, strict=True):
+        if (layout := encoding.layout) is None:
+            continue
+        for at in (at for at, why in layout.left_out.items() if why == "an id"):
+            ids = list(map(str, positional(table)[:, at].to_list()))
+            other, theirs = first.setdefault(layout.names[at], (block, ids))
+            if other != block and ids != theirs and 2 * len({*ids} & {*theirs}) > len({*ids}):
+                raise ValueError(
+                    f"Blocks {other!r} and {block!r} differ in column {layout.names[at]!r}, so "
+                    "their rows may not match. Sort both by it, or drop it if they do match."
+                )
 
 
 def _spread(X: Any) -> float:
