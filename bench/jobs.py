@@ -47,9 +47,9 @@ def _table(data, m, low, high):
     return load
 
 
-def _combine(k, *methods):
+def _combine(k, *methods, **options):
     def run(method, table, backend):
-        return coassoc.combine(table, k, method, backend=backend, random_state=0).labels
+        return coassoc.combine(table, k, method, backend=backend, random_state=0, **options).labels
 
     return {method: partial(run, method) for method in methods}
 
@@ -103,13 +103,13 @@ JOBS = {
     "members-letter": _members("letter", 30, 26, 52),
     "linkage-letter": Job(
         _table("letter", 30, 2, 141),
-        _combine(26, "pcpa"),
+        _combine(26, "pcpa", exact=True),
         {"dense H·Hᵀ, fastcluster": lambda table, _: peers.dense_linkage(table, 26)},
     ),
     "cuts": Job(_table("mnist", 30, 2, 20), _combine(10, "hbgf", "cspa", "mcla"), _cchbgf(10)),
     "combine-1m": Job(
         lambda _: synthetic.noisy_labels(1_000_000, 30, 10),
-        _combine(10, "pcpa", "cesbnmi", "hbgf", "lwgp"),
+        _combine(10, "nwca", "pcpa", "cesbnmi", "hbgf", "lwgp"),
         _cchbgf(10),
     ),
     "consensus-1m": Job(

@@ -58,6 +58,7 @@ def on_data(X, k, backend):
     for kind, fit in fitted.items():
         yield kind.__name__, lambda fit=fit: fit().labels_, "KMeans(n_init=10)"
         yield f"{kind.__name__}.predict", (fit, lambda model: model.predict(X)), None
+    yield "ConsensusClustering, choosing k", lambda: ESTIMATORS[0](**settings).fit_predict(X), None
     yield "UELM", partial(coassoc.UELM(**settings).fit, X), None
     yield "choose_n_clusters", partial(coassoc.choose_n_clusters, X, **settings), None
     if not scipy.sparse.issparse(X):
@@ -70,8 +71,8 @@ def on_table(table, k, backend):
         if method in _CUBIC and table.shape[1] * k > 5000:
             continue
         yield f"combine {method}", lambda method=method: run(k, method).labels, "cchbgf"
-    yield "combine, choosing k", lambda: run("auto", "hbgf").labels, None
-    result = cache(partial(run, k, "lwea"))
+    yield "combine, choosing k", lambda: run("auto").labels, None
+    result = cache(partial(run, k))
     yield "confidence", (result, lambda made: made.confidence.mean()), None
     for name in ("heatmap", "dendrogram", "stability", "embedding"):
         yield f"plot {name}", (result, partial(draw, name)), None
