@@ -70,7 +70,7 @@ def test_a_graph_and_its_levels_survive_h5ad_and_a_second_run(tmp_path):
     )
     model = cluster_obsp(cells, random_state=0)
     cells = saved_and_read(cells, tmp_path)
-    names = list(cells.uns["consensus"]["levels"])
+    names = list(cells.uns["consensus_levels"])
     assert names == ["consensus_2", "consensus_8"]
     assert canonical(cells.obs["consensus_2"]) == canonical(truth // 4)
     assert_array_equal(cells.obs[names].astype(int), model.levels_)

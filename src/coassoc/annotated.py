@@ -57,7 +57,7 @@ def cluster_obsm(
         Any of this package's clusterers; a new `ConsensusClustering` by default.
     levels : bool
         If the model has several `levels_`, also write each as `key_added` with its number of
-        clusters appended, such as `consensus_12`. `uns[key_added]["levels"]` lists them, coarse to
+        clusters appended, such as `consensus_12`. `uns["consensus_levels"]` lists them, coarse to
         fine, and the next call under that key removes them.
     **settings
         Parameters to set on the model, such as `n_clusters`.
@@ -199,7 +199,7 @@ def _entry(adata: Annotated, slot: str, key: str) -> Any:
 
 def _write_fit(adata: Annotated, key: str, model: Clusterer, levels: bool) -> None:
     _write(adata, key, model.consensus_)
-    for stale in adata.uns.get(key, {}).pop("levels", ()):
+    for stale in adata.uns.pop(f"{key}_levels", ()):
         if stale in adata.obs:
             del adata.obs[stale]
     table: Any = getattr(model, "levels_", None)
@@ -208,7 +208,7 @@ def _write_fit(adata: Annotated, key: str, model: Clusterer, levels: bool) -> No
         names = [f"{key}_{count}" for count in table.max(axis=0) + 1]
         for name, level in zip(names, table.T, strict=True):
             adata.obs[name] = _categories(level, level.max() + 1)
-        adata.uns.setdefault(key, {})["levels"] = names
+        adata.uns[f"{key}_levels"] = names
 
 
 def _write(adata: Annotated, key: str, result: Consensus) -> None:

@@ -108,7 +108,7 @@ def test_results_keep_to_their_card(cupy, emulated_gpu):
 
 def test_cluster_obsm_takes_a_dask_array_of_device_blocks(cupy):
     blocks = dask.array.from_array(X, (15, -1)).map_blocks(cupy.asarray, meta=cupy.empty((0, 0)))
-    adata = SimpleNamespace(obs=pd.DataFrame(index=range(len(X))), obsm={"X_pca": blocks})
+    adata = SimpleNamespace(obs=pd.DataFrame(index=range(len(X))), obsm={"X_pca": blocks}, uns={})
     annotated.cluster_obsm(adata, model=PCPA(3, **SMALL))
     assert canonical(adata.obs["consensus"].cat.codes) == TRUTH.tolist()
 

@@ -228,9 +228,9 @@ def test_equal_rows_are_never_split(members):
     assert_array_equal(model.labels_, np.repeat([0, 1, 2], 8))
 
 
-def test_a_constant_row_is_alone_and_has_no_pairs():
-    data = np.vstack([tumours(effect=0.8)[0], np.full(80, 3.0)])
-    model = fit(data, 4, n_resamples=30)
+def test_a_row_that_is_alone_has_no_pairs():
+    data = np.vstack([tumours(effect=0.8)[0], np.zeros(80)])
+    model = fit(data, 4, n_resamples=30, metric="cosine")
     assert model.labels_.tolist() == [*SUBTYPES, 3]
     assert np.isnan([model.cluster_consensus()[3], model.item_consensus()[-1, 3]]).all()
     assert (model.confidence_[-1], model.runner_up_[-1]) == (1, -1)
@@ -347,3 +347,10 @@ def test_other_refusals_and_warnings():
         fit(X, 3, row_fraction=1)
     with pytest.warns(ConsensusWarning, match="at the edge"):
         fit(X, (2, 3))
+
+
+def test_a_constant_row_is_named_and_takes_no_cluster():
+    rows = np.random.default_rng(0).normal(size=(30, 8))
+    rows[4] = 2.5
+    with pytest.raises(ValueError, match=r"Row 4 .* is constant"):
+        MontiConsensus(3).fit(rows)

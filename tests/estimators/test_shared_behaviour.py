@@ -103,7 +103,7 @@ def test_a_pickled_model_predicts(make):
         (np.zeros((0, 3)), "0 sample"),
         (np.zeros((3, 0)), "0 feature"),
         (np.zeros(9), "2D"),
-        ([["a"], ["b"]], "string"),
+        ([["a"], ["b"]], "holds text"),
         (X[:2], "n_clusters=3 is more than"),
     ],
 )

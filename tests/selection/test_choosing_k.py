@@ -1,4 +1,5 @@
 import numpy as np
+import pandas
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import monti
@@ -221,3 +222,12 @@ def test_combine_does_not_count_strays(strays):
 def test_one_number_is_no_choice():
     with pytest.raises(TypeError, match="list of candidates"):
         choose(X, 4)
+
+
+def test_the_function_reads_tables_gaps_and_blocks_as_the_default_does():
+    y = np.arange(150) % 3
+    X = 9 * np.eye(3)[y] + np.random.default_rng(0).normal(size=(150, 3))
+    table = pandas.DataFrame(X, columns=list("abc")).assign(kind=np.array(["x", "y", "z"])[y])
+    table.iloc[::17, 0] = np.nan
+    for data in (table, {"left": X[:, :2], "right": 100 * X[:, 2:]}):
+        assert choose_n_clusters(data, random_state=0).best == 3

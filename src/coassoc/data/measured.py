@@ -60,6 +60,8 @@ class Measured:
         backend = get_backend(estimator.backend, X)
         n, advice = X.shape[0], "ConsensusClustering takes any number of rows."
         require_memory(get_backend("cpu"), 5 * n * n, f"A matrix of {n:,} x {n:,} pairs", advice)
+        if rescale is not None and metric != "cosine":
+            _refuse_constant_rows(X)
         if metric == "precomputed":
             X = _checked_distances(X)
         elif backend.name == "cuda" and not scipy.sparse.issparse(X):
@@ -108,6 +110,17 @@ class Measured:
         if points.shape[1] > REDUCED_FEATURES:
             projection = principal_components(self.backend, points, n_components, rng)
         return order, to_host(projected(self.backend, points, projection))[order]
+
+
+def _refuse_constant_rows(X: Any) -> None:
+    """Such a row is far from all others, so it would use up a cluster."""
+    spans = X.max(axis=1) != X.min(axis=1)
+    varies = spans.toarray().ravel() if scipy.sparse.issparse(X) else to_host(spans)
+    if len(constant := np.flatnonzero(~varies)):
+        raise ValueError(
+            f"Row {constant[0]} of X (from 0) is constant, so it correlates with no other. "
+            f"Drop such rows ({len(constant):,} in all), or pass metric='euclidean'."
+        )
 
 
 def _zero_rows(X: Any) -> np.ndarray:

@@ -31,7 +31,7 @@ from coassoc.progress import reporting
 from coassoc.selection.choice import decide_n_clusters
 from coassoc.selection.evidence import with_levels
 from coassoc.selection.nesting import nested_levels
-from coassoc.selection.null import find_structure
+from coassoc.selection.null import is_cloud
 from coassoc.selection.survey import GRAPH_MEMBERS, voters
 from coassoc.storage.parts import stored
 from coassoc.typing import (
@@ -220,7 +220,7 @@ class ConsensusClustering(Clusterer):
         metric = check_choice(self.metric, "metric", (*ROW_RESCALERS, "precomputed"))
         with reporting(self.verbose):
             # Data
-            data = read_input(X, self, metric, lambda rows: find_structure(rows)[1] is False)
+            data = read_input(X, self, metric, is_cloud)
             row_weights = _sample_weights(sample_weight, data.rows, rng)
             workspace = Workspace.of(data.rows, rng)
 

@@ -10,6 +10,8 @@ from coassoc.backends import BackendName, get_backend
 from coassoc.backends.base import Array
 from coassoc.backends.placement import placed
 from coassoc.consensus.evidence import Evidence
+from coassoc.data.blocks import Blocks
+from coassoc.data.encoding import Encoding, tell
 from coassoc.data.square import refuse_graph
 from coassoc.data.workspace import Workspace
 from coassoc.graphs.neighbourhood import PLAIN, Neighbourhood
@@ -20,14 +22,14 @@ from coassoc.selection.candidates import check_candidates, is_choice, warn_at_ed
 from coassoc.selection.clouds import cuts_only_clouds, has_islands, with_whole_clouds
 from coassoc.selection.evidence import evidence_for
 from coassoc.selection.levels import Level, find_levels, find_shoulder
-from coassoc.selection.null import find_structure
+from coassoc.selection.null import find_structure, is_cloud
 from coassoc.selection.survey import FEWEST_MEMBERS, GRAPH_MEMBERS, ROW_FRACTION, ladder, survey
-from coassoc.typing import ClusterCount, Data, MemberChoice, Seed
+from coassoc.typing import ClusterCount, Features, MemberChoice, Seed
 from coassoc.validation import (
     check_count,
-    check_data,
     check_n_clusters,
     check_positive,
+    is_dict,
     make_rng,
     warn,
 )
@@ -47,7 +49,7 @@ class Choice(NamedTuple):
 
 @placed
 def choose_n_clusters(
-    X: Data,
+    X: Features,
     candidates: ClusterCount = "auto",
     *,
     members: MemberChoice = GRAPH_MEMBERS,
@@ -66,7 +68,7 @@ def choose_n_clusters(
     Parameters
     ----------
     X : array, DataFrame or sparse matrix of shape (n, d)
-        On the host or the GPU.
+        On the host or the GPU. Tables, gaps and blocks are read as by `ConsensusClustering`.
     candidates : "auto" or list of int
         "auto" looks at up to 4,096 clusters, or 64 if some `members` cut no graph.
     members : str, clusterer or list of those
@@ -111,8 +113,13 @@ def choose_n_clusters(
     """
     check_count(n_resamples, "n_resamples", minimum=2)
     check_positive(row_fraction, "row_fraction", maximum=1)
-    workspace, rng = Workspace(get_backend(backend, X), check_data(X)), make_rng(random_state)
-    refuse_graph(workspace.X)
+    if is_dict(X):
+        matrix = Blocks.fit(X, None)[1]
+    else:
+        encoding, matrix = Encoding.fit(X, is_cloud=is_cloud)
+        tell(encoding.note)
+        refuse_graph(matrix)
+    workspace, rng = Workspace(get_backend(backend, matrix), matrix), make_rng(random_state)
     allowed = check_candidates(candidates, workspace.n_rows)
     with reporting(verbose):
         settings = (members, n_resamples, row_fraction, null_test)

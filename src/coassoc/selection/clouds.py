@@ -6,7 +6,7 @@ import numpy as np
 
 from coassoc.graphs.weights import Scores
 from coassoc.selection.levels import APART, Level
-from coassoc.selection.null import find_structure, ranges_of
+from coassoc.selection.null import is_cloud, ranges_of
 
 _ISLANDS = 3.5  # in distinctness
 _WHOLE = 0.9  # of a cluster, if one piece holds as much
@@ -50,7 +50,7 @@ def cuts_only_clouds(points: np.ndarray, fine: Level, coarse: Level) -> bool:
     for cluster in np.argsort(-np.bincount(coarse.labels)).tolist():
         inside = coarse.labels == cluster
         is_cut = np.bincount(fine.labels[inside]).max() < _WHOLE * inside.sum()
-        if is_cut and find_structure(points[inside])[1] is not False:
+        if is_cut and not is_cloud(points[inside]):
             return False
     return True
 
@@ -60,7 +60,7 @@ def _joined_on_a_line(line: np.ndarray, level: Level) -> Level:
     labels, sizes = level.labels.copy(), np.bincount(level.labels)
     current, *others = np.argsort(np.bincount(labels, line[:, 0]) / sizes).tolist()
     for cluster in others:
-        if find_structure(line[(labels == current) | (labels == cluster)])[1] is False:
+        if is_cloud(line[(labels == current) | (labels == cluster)]):
             labels[labels == cluster] = current
         else:
             current = cluster

@@ -25,7 +25,7 @@ APART = 2
 """The distinctness of clusters that hardly touch."""
 _SHARPNESS = 15
 _PARSIMONY = 0.5  # over k, added to a cut's ARI: near ties go to fewer clusters
-_CHEAP = 0.25  # of the conductance of far finer partitions
+_CHEAP = 0.15  # of the conductance of far finer partitions
 _NEGLIGIBLE = 3e-3  # of the heaviest partition's weight
 _ATOMS = 1000  # vertices up to this many are linked as they are
 _ATOMS_A_CLUSTER = 8

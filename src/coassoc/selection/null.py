@@ -39,6 +39,11 @@ def find_structure(points: np.ndarray) -> tuple[float | None, bool | None]:
     return float(lowest), bool(lowest < level)
 
 
+def is_cloud(points: np.ndarray) -> bool:
+    """Tell whether there are enough points to test, and they show no structure."""
+    return find_structure(points)[1] is False
+
+
 def ranges_of(points: np.ndarray) -> np.ndarray:
     low, high = column_extremes(points)
     return high.astype(np.float64) - low
