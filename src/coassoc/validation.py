@@ -8,7 +8,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -260,7 +260,7 @@ def check_same_index(tables: Mapping[Any, Any], kind: str) -> None:
             )
 
 
-def is_dict(X: Any) -> bool:
+def is_dict(X: Any) -> TypeGuard[Mapping[Any, Any]]:
     return isinstance(X, Mapping) and not scipy.sparse.issparse(X)  # a DOK matrix is a dict too
 
 

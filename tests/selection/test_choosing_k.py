@@ -229,5 +229,6 @@ def test_the_function_reads_tables_gaps_and_blocks_as_the_default_does():
     X = 9 * np.eye(3)[y] + np.random.default_rng(0).normal(size=(150, 3))
     table = pandas.DataFrame(X, columns=list("abc")).assign(kind=np.array(["x", "y", "z"])[y])
     table.iloc[::17, 0] = np.nan
-    for data in (table, {"left": X[:, :2], "right": 100 * X[:, 2:]}):
-        assert choose_n_clusters(data, random_state=0).best == 3
+    with pytest.warns(ConsensusWarning, match="encoded 'kind'"):
+        assert choose_n_clusters(table, random_state=0).best == 3
+    assert choose_n_clusters({"left": X[:, :2], "right": 100 * X[:, 2:]}, random_state=0).best == 3
