@@ -106,10 +106,15 @@ def to_host(array: Any) -> np.ndarray:
 
 
 def to_host_together(backend: Backend, *arrays: Array) -> list[np.ndarray]:
-    """Return small vectors of four-byte values, waiting for a GPU only once."""
-    words = to_host(backend.xp.concatenate([array.view(np.int32) for array in arrays]))
-    parts = np.split(words, np.cumsum([len(array) for array in arrays[:-1]]))
-    return [part.view(array.dtype) for part, array in zip(parts, arrays, strict=True)]
+    """Return arrays of four-byte or eight-byte values, waiting for a GPU only once."""
+    if backend.xp is np:
+        return list(arrays)
+    words = [backend.xp.ascontiguousarray(array).ravel().view(np.int32) for array in arrays]
+    parts = np.split(to_host(backend.xp.concatenate(words)), np.cumsum([*map(len, words[:-1])]))
+    return [  # copies, since eight-byte values must be aligned
+        part.copy().view(array.dtype).reshape(array.shape)
+        for part, array in zip(parts, arrays, strict=True)
+    ]
 
 
 def export(array: Array, on_device: bool) -> Array:

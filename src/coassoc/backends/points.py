@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from coassoc.backends import require_memory, row_blocks
+from coassoc.backends import get_backend, is_on_device, require_memory, row_blocks, to_host_together
 from coassoc.backends.base import Array, Backend, Points, SparseRows
 
 
@@ -20,7 +21,10 @@ def sparse_rows(backend: Backend, matrix: Any) -> SparseRows:
 
 def rows_on(backend: Backend, rows: SparseRows) -> SparseRows:
     """Move sparse rows to a backend, if they are not there."""
-    data, indices, starts, stops = map(backend.asarray, rows[:4])
+    parts: Sequence[Array] = rows[:4]
+    if backend.xp is np and is_on_device(rows.data):
+        parts = to_host_together(get_backend("cuda"), *parts)
+    data, indices, starts, stops = map(backend.asarray, parts)
     return SparseRows(data, indices, starts, stops, rows.n_columns)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coassoc.backends import row_blocks, to_host
+from coassoc.backends import row_blocks, to_host_together
 from coassoc.backends.base import Array, Backend, Points, SparseRows
 from coassoc.backends.points import dense_rows, project
 from coassoc.backends.threads import one_blas_thread
@@ -94,7 +94,8 @@ def principal_components(
                 basis = xp.linalg.qr(basis)[0]
     images = covariance(basis)
     with one_blas_thread():
-        variances, rotation = np.linalg.eigh(to_host(basis.T @ images))
+        small, axes, mean = to_host_together(backend, basis.T @ images, factors * basis, mean)
+        variances, rotation = np.linalg.eigh(small)
     leading = np.argsort(-variances)[: min(n_components, n)]
-    matrix = to_host(factors * basis) @ rotation[:, leading]
-    return Projection(matrix, to_host(mean) @ matrix, np.sqrt(variances[leading].clip(0)))
+    matrix = axes @ rotation[:, leading]
+    return Projection(matrix, mean @ matrix, np.sqrt(variances[leading].clip(0)))

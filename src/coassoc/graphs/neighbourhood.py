@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from coassoc.backends import get_backend, row_blocks, to_host
+from coassoc.backends import get_backend, row_blocks, to_host, to_host_together
 from coassoc.backends.base import Array, Backend
 from coassoc.backends.cpu.sparse import to_scipy
 from coassoc.backends.points import dense_rows, rows_on
@@ -53,8 +53,10 @@ class Neighbourhood:
         Each row's squared distance from that anchor.
     """
 
-    is_given = seeks_modularity = False
+    is_given = False
     """Whether the edges are a user's own graph."""
+    seeks_modularity = False
+    """Whether modularity counts in the partitions' scores."""
     finder: VertexFinder | None
 
     def __init__(
@@ -73,7 +75,8 @@ class Neighbourhood:
         views = Views.fit(backend, points, fixed)
         del points
         anchors, spread = _coordinates(backend, X, vertices, frame, views, fixed)
-        reaches = [float(abs(view).max()) or 1.0 for view in spread]
+        extents = to_host_together(backend, *(abs(view).max()[None] for view in spread))
+        reaches = [float(extent[0]) or 1.0 for extent in extents]
         within_one = [view / np.float32(reach) for view, reach in zip(spread, reaches, strict=True)]
         nearest = [
             (points, *nearest_others(backend, points, linking.n_neighbours, fixed))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coassoc.backends import row_blocks, to_host
+from coassoc.backends import row_blocks, to_host, to_host_together
 from coassoc.backends.base import Array, Backend, SparseRows
 from coassoc.backends.points import dense_rows
 from coassoc.graphs.crossing import cross_counts
@@ -170,4 +170,4 @@ def _walked(
             order = xp.argsort(chances * -1.0, axis=1, kind="stable")[:, :kept]
         places = (order + (xp.arange(n) * chances.shape[1])[:, None]).ravel()
         clusters, chances = (part.ravel()[places].reshape(n, -1) for part in (clusters, chances))
-    return Memberships(to_host(clusters).copy(), to_host(chances / total.astype(np.float32)).copy())
+    return Memberships(*to_host_together(backend, clusters, chances / total.astype(np.float32)))

@@ -42,13 +42,13 @@ class PClusters(NamedTuple):
         """Return each row's pScore with each seed, (clusters, rows)."""
         xp, by_column = backend.xp, backend.xp.ascontiguousarray(values.T)
         columns, seeds = backend.asarray(self.columns.T), backend.asarray(self.seeds.T)
-        low = by_column[columns[0]] - seeds[0][:, None]
-        high = low.copy()
-        for column, seed in zip(columns[1:], seeds[1:], strict=True):
-            differences = by_column[column]
-            differences -= seed[:, None]
-            xp.minimum(low, differences, out=low)
-            xp.maximum(high, differences, out=high)
+        low, high = np.float32(np.inf), np.float32(-np.inf)
+        size = len(self.columns) * len(values)
+        for some in row_blocks(len(columns), size, values=backend.tile_values):
+            differences = by_column[columns[some]]
+            differences -= seeds[some][:, :, None]
+            low = xp.minimum(differences.min(axis=0), low)
+            high = xp.maximum(differences.max(axis=0), high)
         return high - low
 
 
