@@ -20,6 +20,7 @@ RUN install -d -m 1777 /cache /data
 ENV PATH=/opt/coassoc/bin:$PATH \
     HOME=/cache \
     CUPY_CACHE_DIR=/cache/cupy \
+    CUPY_NVRTC_USE_PCH=1 \
     MPLCONFIGDIR=/cache/matplotlib \
     NUMBA_CACHE_DIR=/cache/numba
 USER 1000:1000

@@ -13,7 +13,7 @@ from coassoc.numerics.linkage.similarity import Similarity, mean_rows
 MAX_EXACT_ROWS = 2**16
 """The most distinct rows that a linkage takes as they are, unless it is told to be exact."""
 MAX_AVERAGED_ROWS = 2**13
-"""The same for a reviewed average linkage, which is as good on anchors and from here on quicker."""
+"""The same for a reviewed average linkage, which is about as good on anchors, and quicker."""
 _ANCHORS = 4096
 _ROUNDS = 8
 _VOTES = 128  # that nearly every row is compared on; they show a share of agreement to about 0.04
