@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from coassoc.backends import get_backend, to_host
+from coassoc.backends import get_backend, to_host_together
 from coassoc.backends.base import Backend, SparseRows
 from coassoc.backends.compiler import kernel
 from coassoc.backends.points import rows_on
@@ -32,8 +32,9 @@ class Cells(NamedTuple):
     @staticmethod
     def of(graph: NeighbourGraph) -> Cells:
         """Make each vertex a cell."""
-        n, total = len(graph.points), float(graph.degrees.sum())
-        return Cells(np.arange(n), graph.edges, total, np.ones(n), to_host(graph.points))
+        degrees, points = to_host_together(graph.backend, graph.degrees, graph.points)
+        n = len(points)
+        return Cells(np.arange(n), graph.edges, float(degrees.sum()), np.ones(n), points)
 
     def merged(self, groups: np.ndarray, edges: SparseRows) -> Cells:
         """Merge the cells of each group, given the edges between the groups."""
