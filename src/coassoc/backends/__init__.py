@@ -106,12 +106,12 @@ def to_host(array: Any) -> np.ndarray:
 
 
 def to_host_together(backend: Backend, *arrays: Array) -> list[np.ndarray]:
-    """Return arrays of four-byte or eight-byte values, waiting for a GPU only once."""
-    if backend.xp is np:
+    """Return arrays of any types and shapes, waiting for a GPU only once."""
+    if backend.xp is np or not arrays:
         return list(arrays)
-    words = [backend.xp.ascontiguousarray(array).ravel().view(np.int32) for array in arrays]
-    parts = np.split(to_host(backend.xp.concatenate(words)), np.cumsum([*map(len, words[:-1])]))
-    return [  # copies, since eight-byte values must be aligned
+    raw = [backend.xp.ascontiguousarray(array).ravel().view(np.uint8) for array in arrays]
+    parts = np.split(to_host(backend.xp.concatenate(raw)), np.cumsum([*map(len, raw)])[:-1])
+    return [  # copies, since values must be aligned
         part.copy().view(array.dtype).reshape(array.shape)
         for part, array in zip(parts, arrays, strict=True)
     ]

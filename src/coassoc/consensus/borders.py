@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from coassoc.backends import row_blocks, to_host
+from coassoc.backends import row_blocks, to_host, to_host_together
 from coassoc.backends.base import Array, owners_of
 from coassoc.ensemble.hypergraph import Hypergraph
 
@@ -191,7 +191,7 @@ class Borders:
             weights = self._cluster_weights[group.clusters]
             columns[group.clusters] = ((units[1::2] - units[::2]) * weights).T
             marks.append(self._summed(group.rows, columns) > _ROUNDING)
-        return self._fetched(marks)
+        return to_host_together(self.H.backend, *marks)
 
     def support(self, questions: Iterable[tuple[np.ndarray, Sequence[Group]]]) -> list[np.ndarray]:
         """For some rows and a few groups, return each row's mean co-association with each group."""
@@ -199,7 +199,7 @@ class Borders:
         for rows, groups in questions:
             sums = self._summed(rows, np.hstack([self._columns(groups, "shares"), voters]))
             means.append(sums[:, :-1] / self.H.backend.xp.maximum(sums[:, -1:], 1e-30))
-        return self._fetched(means)
+        return to_host_together(self.H.backend, *means)
 
     def own_support(self, groups: Sequence[Group]) -> list[np.ndarray]:
         """Return the mean co-association of each group's rows with that group."""
@@ -214,13 +214,6 @@ class Borders:
         backend = self.H.backend
         taken = self.H.rows.take(backend.asarray(rows))
         return backend.sparse_product(taken, backend.asarray(columns))
-
-    def _fetched(self, arrays: list[Array]) -> list[np.ndarray]:
-        if not arrays:
-            return []
-        flat = to_host(self.H.backend.xp.concatenate([array.ravel() for array in arrays]))
-        parts = np.split(flat, np.cumsum([array.size for array in arrays[:-1]], dtype=np.int64))
-        return [part.reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
 
     def _columns(self, groups: Sequence[Group], field: str) -> np.ndarray:
         columns = np.zeros((len(self.owners), len(groups)))
